@@ -1,0 +1,3 @@
+from kubectl_unstick.cli.main import main
+
+main()

@@ -1,0 +1,163 @@
+"""The kinds that the server serves, and what a TYPE on the command line means."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.text import some, suggestion
+
+_AGGREGATED = "".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList,"
+    for version in ("v2", "v2beta1")
+)
+# These groups show objects that another group stores.
+_MIRRORS = ("events.k8s.io", "extensions")
+
+
+@dataclass(frozen=True)
+class Served:
+    kind: Kind
+    singular: str
+    short_names: tuple[str, ...]
+    verbs: frozenset[str]
+
+    @property
+    def names(self) -> set[str]:
+        return {self.kind.plural, self.singular, self.kind.name.lower()} - {""}
+
+
+@dataclass
+class Catalog:
+    # Each kind once, at its preferred version.
+    served: dict[Kind, Served] = field(default_factory=dict)
+    # The group and version of each API that did not answer.
+    dead: list[tuple[str, str]] = field(default_factory=list)
+    versions: set[tuple[str, str]] = field(default_factory=set)
+
+    def stored(self) -> list[Kind]:
+        """The kinds whose objects can be left in etcd."""
+        return [
+            kind
+            for kind, served in self.served.items()
+            if {"list", "delete"} <= served.verbs and kind.group not in _MIRRORS
+        ]
+
+    def find(self, api_version: str, name: str) -> Kind | None:
+        """The kind that a manifest or an ownerReference names, at whichever version is served."""
+        group = api_version.rpartition("/")[0]
+        # What `extensions` once served has moved to other built-in groups.
+        moved = group == "extensions"
+        for kind in self.served:
+            if kind.name == name and (kind.built_in if moved else kind.group == group):
+                return kind
+        return None
+
+    def resolve(self, typed: str) -> Kind:
+        name, _, qualifier = typed.lower().partition(".")
+        named = [kind for kind, served in self.served.items() if name in served.names]
+        short = [kind for kind, served in self.served.items() if name in served.short_names]
+        named, short = self._within(named, qualifier), self._within(short, qualifier)
+        built_in = [kind for kind in named + short if kind.built_in]
+        if built_in:
+            return min(built_in, key=lambda kind: kind.group in _MIRRORS)
+        matches = named or short
+        if len(matches) > 1:
+            choices = " or ".join(sorted(kind.resource for kind in matches))
+            raise UnstickError(f'the type "{typed}" is ambiguous; say {choices}')
+        if not matches:
+            raise UnstickError(f'the server has no resource type "{typed}"{self._hint(name)}')
+        return matches[0]
+
+    def _within(self, kinds: list[Kind], qualifier: str) -> list[Kind]:
+        """kubectl takes `.GROUP`, `.VERSION.GROUP` and the start of a group."""
+        version, _, group = qualifier.partition(".")
+        exact = [
+            kind
+            for kind in kinds
+            if qualifier in ("", kind.group)
+            or (kind.group == group and (group, version) in self.versions)
+        ]
+        return exact or [kind for kind in kinds if kind.group.startswith(qualifier)]
+
+    def _hint(self, name: str) -> str:
+        known = (each for served in self.served.values() for each in (*served.names, *served.short_names))
+        hint = suggestion(name, known) or "; see kubectl api-resources"
+        dead = some([f"{group}/{version}" for group, version in self.dead])
+        return f"{hint} ({dead} did not answer)" if dead else hint
+
+    def add(self, group: str, version: str, resources: list[Json]) -> None:
+        self.versions.add((group, version))
+        for resource in resources:
+            if "/" not in resource["name"]:
+                kind = Kind(group, version, resource["kind"], resource["name"], resource["namespaced"])
+                short_names = tuple(resource.get("shortNames") or ())
+                verbs = frozenset(resource.get("verbs") or ())
+                served = Served(kind, resource.get("singularName", ""), short_names, verbs)
+                self.served.setdefault(kind, served)
+
+
+async def discover(client: Client) -> Catalog:
+    catalog = Catalog()
+    roots = (client.read(root, f"{_AGGREGATED}application/json") for root in ("/api", "/apis"))
+    for document in await asyncio.gather(*roots):
+        if document.get("kind") == "APIGroupDiscoveryList":
+            _add_aggregated(catalog, document)
+        else:
+            await _add_one_by_one(catalog, client, document)
+    return catalog
+
+
+def _add_aggregated(catalog: Catalog, document: Json) -> None:
+    for entry in document.get("items") or []:
+        group = entry.get("metadata", {}).get("name", "")
+        for version in entry.get("versions") or []:
+            if version.get("freshness", "Current") != "Current":
+                catalog.dead.append((group, version["version"]))
+                continue
+            resources = [
+                {
+                    **resource,
+                    "name": resource["resource"],
+                    "kind": resource["responseKind"]["kind"],
+                    "namespaced": resource["scope"] == "Namespaced",
+                    "singularName": resource.get("singularResource", ""),
+                }
+                for resource in version.get("resources") or []
+                if (resource.get("responseKind") or {}).get("kind")
+            ]
+            catalog.add(group, version["version"], resources)
+
+
+async def _add_one_by_one(catalog: Catalog, client: Client, document: Json) -> None:
+    async def resources(group: str, version: str) -> list[Json] | None:
+        path = f"/apis/{quote(group)}/{quote(version)}" if group else f"/api/{quote(version)}"
+        try:
+            return (await client.read(path)).get("resources") or []
+        except ApiError as error:
+            if not group:
+                raise
+            return [] if error.not_found else None
+
+    apis = list(_legacy_apis(document))
+    for api, listed in zip(apis, await asyncio.gather(*(resources(*api) for api in apis))):
+        if listed is None:
+            catalog.dead.append(api)
+        else:
+            catalog.add(*api, listed)
+
+
+def _legacy_apis(document: Json) -> Iterator[tuple[str, str]]:
+    for version in document.get("versions") or []:
+        yield "", version
+    for group in document.get("groups") or []:
+        preferred = group.get("preferredVersion")
+        for entry in sorted(group["versions"], key=lambda each: each != preferred):
+            yield group["name"], entry["version"]

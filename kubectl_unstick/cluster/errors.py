@@ -1,0 +1,58 @@
+"""A request that failed, with the server's own words."""
+
+from __future__ import annotations
+
+import json
+
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.text import excerpt
+
+NO_REPLY = 0
+TOO_LARGE = 413
+
+
+class ApiError(UnstickError):
+    def __init__(self, code: int, message: str, status: Json | None = None) -> None:
+        super().__init__(excerpt(message))
+        self.code = code
+        self.message = message
+        # The server's Status. None when the reply came from the proxy or a gateway, or never came.
+        self.status = status
+        self.retry_after: float | None = None
+
+    @classmethod
+    def from_reply(cls, code: int, body: bytes) -> ApiError:
+        try:
+            status = json.loads(body)
+            return cls(code, str(status["message"]), status)
+        except (ValueError, LookupError, TypeError):
+            return cls(code, body.decode(errors="replace").strip() or f"HTTP {code}")
+
+    @property
+    def not_found(self) -> bool:
+        """A gateway's 404 says nothing about the object. The plain one is for a removed kind."""
+        return self.code == 404 and (bool(self.status) or self.message == "404 page not found")
+
+    @property
+    def forbidden(self) -> bool:
+        """By RBAC. Admission answers 403 too, in other words."""
+        return self.code == 403 and " cannot " in self.message and "User " in self.message
+
+    @property
+    def conversion_failed(self) -> bool:
+        return "conversion webhook for" in self.message
+
+    @property
+    def fate_unknown(self) -> bool:
+        """Whether a write that failed like this may have been applied."""
+        return self.code == NO_REPLY or self.code >= 500
+
+    @property
+    def unreachable(self) -> bool:
+        return self.fate_unknown and self.status is None
+
+
+class TimedOutError(ApiError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(NO_REPLY, f"no whole reply within {seconds:g}s (--request-timeout)")

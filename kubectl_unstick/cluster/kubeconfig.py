@@ -1,0 +1,94 @@
+"""Asks kubectl which cluster, user and namespace it would use."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.text import excerpt, suggestion
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    kubectl: str
+    flags: tuple[str, ...]
+    context: str
+    server: str
+    namespace: str
+
+    @property
+    def has_path(self) -> bool:
+        url = self.server if "://" in self.server else f"//{self.server}"
+        return bool(urlsplit(url).path.strip("/"))
+
+
+def without_password(server: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", server)
+
+
+def resolve(connection: Sequence[tuple[str, str]], namespace: str) -> Endpoint:
+    kubectl = _find_kubectl()
+    given = dict(connection)
+    config = _read_config(kubectl, given.get("kubeconfig"))
+    name = given.get("context") or config.get("current-context", "")
+    context = _entry(config, "context", name)
+    _entry(config, "user", given.get("user", ""))
+    cluster_name = given.get("cluster") or ("" if "server" in given else context.get("cluster", ""))
+    server = given.get("server") or _entry(config, "cluster", cluster_name).get("server")
+    namespace = namespace or context.get("namespace", "")
+    if not server:
+        server = _own_cluster()
+        namespace = namespace or os.environ.get("POD_NAMESPACE", "")
+        namespace = namespace or (_SERVICE_ACCOUNT / "namespace").read_text().strip()
+    # Pinned, so that `kubectl config use-context` in another shell cannot move a restarted proxy.
+    pinned = [*connection, ("context", name)] if name else connection
+    flags = tuple(f"--{flag}={value}" for flag, value in pinned)
+    return Endpoint(kubectl, flags, name, without_password(server), namespace or "default")
+
+
+def _find_kubectl() -> str:
+    found = shutil.which(os.environ.get("KUBECTL_PATH") or "kubectl") or shutil.which("kubectl")
+    if not found:
+        raise UnstickError("kubectl is not on PATH; install it, or name it in KUBECTL_PATH")
+    return found
+
+
+def _read_config(kubectl: str, path: str | None) -> Json:
+    command = [kubectl, "config", "view", "-o", "json", *([f"--kubeconfig={path}"] if path else [])]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    try:
+        config: Json = json.loads(done.stdout)
+    except ValueError:
+        said = excerpt(done.stderr.decode(errors="replace")).removeprefix("error: ")
+        raise UnstickError(f"kubectl cannot read the kubeconfig: {said}") from None
+    return config
+
+
+def _entry(config: Json, section: str, name: str) -> Json:
+    entries = {each["name"]: each[section] for each in config.get(f"{section}s") or []}
+    if name and name not in entries:
+        hint = suggestion(name, entries) or f"; see kubectl config get-{section}s"
+        raise UnstickError(f'the kubeconfig has no {section} "{name}"{hint}')
+    return entries.get(name) or {}
+
+
+def _own_cluster() -> str:
+    """Inside a pod kubectl uses the service account. Elsewhere it would dial localhost:8080."""
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    port = os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
+        raise UnstickError(
+            "no kubeconfig names a cluster to use; set KUBECONFIG, or pass --kubeconfig or --context"
+        )
+    return f"https://{host}:{port}"

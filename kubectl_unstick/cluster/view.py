@@ -1,0 +1,214 @@
+"""A read-only, cached view of the cluster, shared by every cause for one round."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from kubectl_unstick.cluster.client import Client, Keep
+from kubectl_unstick.cluster.discovery import Catalog, discover
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
+from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.model.writes import Request
+
+T = TypeVar("T")
+
+# Past these counts, one wide list costs the server less than many narrow reads.
+_MANY_NAMESPACES = 8
+_MANY_GETS = 24
+_CATALOG_LIFETIME = 30.0
+
+
+async def each(awaitables: Iterable[Awaitable[T]]) -> list[T]:
+    """Side by side, and with nothing left running when one of them fails."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+@dataclass
+class Sweep:
+    """The metadata of objects of every kind."""
+
+    objects: list[Object] = field(default_factory=list)
+    failed: dict[Kind, ApiError] = field(default_factory=dict)
+    dead_apis: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def gaps(self) -> list[str]:
+        """What may hold objects that this sweep does not show."""
+        dead = (group for group, _ in self.dead_apis if group not in METRICS_GROUPS)
+        return sorted({*(kind.resource for kind in self.failed), *dead})
+
+
+class Cluster:
+    """Hands out fresh views, which share discovery."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._catalog: Catalog | None = None
+        self._discovered_at = 0.0
+
+    def view(self, focus: Collection[str] = ()) -> View:
+        return View(self, frozenset(focus))
+
+    async def catalog(self) -> Catalog:
+        age = time.monotonic() - self._discovered_at
+        # A dead API may come back, or be deleted, at any moment.
+        if self._catalog is None or age > (1 if self._catalog.dead else _CATALOG_LIFETIME):
+            self._catalog = await discover(self.client)
+            self._discovered_at = time.monotonic()
+        return self._catalog
+
+
+class View:
+    """`get` and `list` raise. `try_get` and `try_list` note what they could not read."""
+
+    def __init__(self, cluster: Cluster, focus: frozenset[str]) -> None:
+        self._cluster = cluster
+        self._client = cluster.client
+        # The namespaces that this round is about.
+        self._focus = focus if len(focus) >= _MANY_NAMESPACES else frozenset()
+        self._cache: dict[Hashable, asyncio.Future[Any]] = {}
+        self._gets: Counter[tuple[Kind, str]] = Counter()
+        self._sweeps: dict[str, Sweep] = {}
+        self.unread: dict[str, Unread] = {}
+        self.now = cluster.client.now()
+        self.minor_version = cluster.client.minor_version
+
+    async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        """Does the work for the first caller, and gives every caller its result."""
+        if key not in self._cache:
+            self._cache[key] = asyncio.ensure_future(work())
+            # Its callers may all be cancelled, and asyncio would then print its error.
+            self._cache[key].add_done_callback(lambda done: done.cancelled() or done.exception())
+        future = self._cache[key]
+        result: T = future.result() if future.done() else await asyncio.shield(future)
+        return result
+
+    async def catalog(self) -> Catalog:
+        return await self.once("catalog", self._cluster.catalog)
+
+    async def probe(self, request: Request) -> Json:
+        return await self._client.probe(request)
+
+    async def get(self, ref: Ref) -> Object | None:
+        found = await self.once(ref.by_name, lambda: self._fetch(ref.by_name))
+        return found if found and ref.uid in ("", found.uid) else None
+
+    async def whole(self, obj: Object) -> Object | None:
+        return obj if obj.whole else await self.get(obj.ref)
+
+    async def try_get(self, ref: Ref) -> Object | None:
+        """None if it is gone or forbidden; `was_unread` tells which."""
+        try:
+            return await self.get(ref)
+        except ApiError as error:
+            if not error.forbidden:
+                raise
+            self.note_unread(ref.kind.resource, ref.namespace, error)
+            return None
+
+    def was_unread(self, ref: Ref) -> bool:
+        return self._cache[ref.by_name].exception() is not None
+
+    async def list(
+        self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
+    ) -> list[Object]:
+        if namespace in self._focus:
+            key = ("focused", kind, whole, labels)
+            grouped = await self.once(key, lambda: self._list_focus(kind, whole, labels))
+            if grouped is not None:
+                return grouped.get(namespace, [])
+        return await self.once(
+            ("list", kind, namespace, whole, labels),
+            lambda: self._client.list(kind, namespace, whole=whole, labels=labels),
+        )
+
+    async def try_list(
+        self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
+    ) -> list[Object] | None:
+        try:
+            return await self.list(kind, namespace, whole=whole, labels=labels)
+        except ApiError as error:
+            self.note_unread(kind.resource, namespace, error)
+            return None
+
+    async def content(self, namespace: str) -> Sweep:
+        """Everything that is stored under a namespace's name."""
+
+        async def read() -> Sweep:
+            kinds = [kind for kind in (await self.catalog()).stored() if kind.namespaced]
+            return await self._sweep(kinds, namespace, lambda k: self.list(k, namespace, whole=False))
+
+        return self._sweeps.get(namespace) or await self.once(("content", namespace), read)
+
+    def set_content(self, namespace: str, sweep: Sweep) -> None:
+        self._sweeps[namespace] = sweep
+
+    async def search(
+        self, kinds: Iterable[Kind], namespace: str, keep: Keep, labels: str = ""
+    ) -> Sweep:
+        """Holds on to only what `keep` accepts, so memory does not grow with the cluster."""
+        return await self._sweep(
+            kinds,
+            namespace,
+            lambda kind: self._client.list(kind, namespace, whole=False, labels=labels, keep=keep),
+        )
+
+    def note_unread(self, resource: str, namespace: str, reason: ApiError | str) -> None:
+        self.unread.setdefault(resource, Unread(resource, namespace, str(reason)))
+
+    async def _sweep(
+        self, kinds: Iterable[Kind], namespace: str, read: Callable[[Kind], Awaitable[Any]]
+    ) -> Sweep:
+        sweep = Sweep(dead_apis=(await self.catalog()).dead)
+
+        async def add(kind: Kind) -> None:
+            try:
+                sweep.objects.extend(await read(kind))
+            except ApiError as error:
+                sweep.failed[kind] = error
+                self.note_unread(kind.resource, namespace, error)
+
+        await each(map(add, kinds))
+        for group, version in sweep.dead_apis:
+            self.note_unread(f"{group}/{version}", "", "the API does not answer discovery")
+        sweep.objects.sort(key=lambda obj: (obj.kind.type, obj.namespace, obj.name))
+        return sweep
+
+    async def _fetch(self, ref: Ref) -> Object | None:
+        scope = (ref.kind, ref.namespace)
+        self._gets[scope] += 1
+        if self._gets[scope] > _MANY_GETS:
+            named = await self.once(("named", scope), lambda: self._by_name(*scope))
+            if named is not None:
+                return named.get(ref.name)
+        return await self._client.get(ref)
+
+    async def _by_name(self, kind: Kind, namespace: str) -> dict[str, Object] | None:
+        try:
+            return {obj.name: obj for obj in await self.list(kind, namespace)}
+        except ApiError:
+            return None
+
+    async def _list_focus(self, kind: Kind, whole: bool, labels: str) -> dict[str, Any] | None:
+        try:
+            objects = await self._client.list(
+                kind, "", whole=whole, labels=labels, keep=lambda obj: obj.namespace in self._focus
+            )
+        except ApiError:
+            return None
+        grouped = defaultdict(list)
+        for obj in objects:
+            grouped[obj.namespace].append(obj)
+        return grouped

@@ -1,0 +1,39 @@
+"""Exit codes, and the one base error that becomes a message and an exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    ERROR = 1
+    USAGE = 2
+    STUCK = 3
+    NEEDS_CONSENT = 4
+    CANNOT_TELL = 5
+
+
+def worst(codes: Iterable[Exit]) -> Exit:
+    """The code that speaks for several targets."""
+    precedence = (Exit.USAGE, Exit.ERROR, Exit.NEEDS_CONSENT, Exit.STUCK, Exit.CANNOT_TELL, Exit.OK)
+    return min(codes, key=precedence.index, default=Exit.OK)
+
+
+class UnstickError(Exception):
+    """Its text gives the cause and, where there is one, what to do."""
+
+    exit_code = Exit.ERROR
+
+
+class UsageError(UnstickError):
+    exit_code = Exit.USAGE
+
+
+class NotFoundError(UnstickError):
+    """The target does not exist, which --ignore-not-found forgives."""
+
+
+class CannotTellError(UnstickError):
+    exit_code = Exit.CANNOT_TELL

@@ -1,0 +1,115 @@
+"""What a diagnosis found, and the plan that follows from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.steps import Risk, Step
+
+
+class State(str, Enum):
+    # A link in the chain, or context.
+    INFO = "info"
+    # Somebody else is expected to clear it.
+    WAITING = "waiting"
+    # Our steps clear it.
+    FIXABLE = "fixable"
+    # The user's flags or rights put it out of reach. The other steps still go ahead.
+    LEFT = "left"
+    # No safe fix: nothing is written for the target.
+    BLOCKED = "blocked"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Another way to go, which a refusal names first."""
+
+    purpose: str
+    flag: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    ref: Ref
+    # A stable slug, listed in docs/json.md.
+    cause: str
+    state: State
+    held_by: str
+    detail: str
+    since: float | None = None
+    evidence: Sequence[str] = ()
+    advice: Sequence[str] = ()
+    children: Sequence[Finding] = ()
+    steps: Sequence[Step] = ()
+    # The writes that Kubernetes' own controllers must make. We probe them and never send them.
+    expects: Sequence[Step] = ()
+    # When its wait is known to end, as with a grace period.
+    until: float | None = None
+    # A flag, besides --yes and --allow, without which the plan is refused.
+    needs_flag: str = ""
+    offer: Offer | None = None
+
+
+def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Finding]]:
+    for finding in findings:
+        yield depth, finding
+        yield from walk(finding.children, depth + 1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Ref
+    findings: Sequence[Finding] = ()
+    # How the last step reads: "gone" gives "wait until gone".
+    goal: str = "gone"
+    # Set once the target is in its goal state.
+    result: str = ""
+    # When the target will have waited long enough to count as stuck.
+    stuck_from: float | None = None
+    # Told to the user at the end, if the target reached its goal.
+    notes: Sequence[str] = ()
+
+    @cached_property
+    def chain(self) -> list[Finding]:
+        return [finding for _, finding in walk(self.findings)]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return in_order(step for finding in self.chain for step in finding.steps)
+
+    @property
+    def risks(self) -> frozenset[Risk]:
+        return frozenset(risk for step in self.steps for risk in step.risks)
+
+    @property
+    def needed_flags(self) -> list[str]:
+        return sorted({finding.needs_flag for finding in self.chain} - {""})
+
+    def having(self, *states: State) -> list[Finding]:
+        return [finding for finding in self.chain if finding.state in states]
+
+    def plus(self, findings: Sequence[Finding]) -> Plan:
+        return replace(self, findings=[*self.findings, *findings]) if findings else self
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """Each step once, with the risks of every finding that asked for it."""
+    unique: dict[Step, Step] = {}
+    for step in steps:
+        first = unique.setdefault(step, step)
+        if not step.risks <= first.risks:
+            unique[step] = replace(first, risks=first.risks | step.risks)
+    return sorted(unique.values(), key=lambda step: step.order)
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Something that could not be read, and so proves nothing."""
+
+    resource: str
+    namespace: str
+    reason: str

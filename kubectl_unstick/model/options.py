@@ -1,0 +1,103 @@
+"""What the user asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubectl_unstick.model.steps import Risk
+from kubectl_unstick.model.text import shell
+
+STUCK_AFTER = 30.0
+RELEASE_STUCK_AFTER = 15 * 60.0
+LONGEST_WAIT_FOR_AGE = 30.0
+
+
+@dataclass(frozen=True)
+class Intent:
+    """The flags that shape a plan. Causes see these and not `Consent`, which cannot change one."""
+
+    older_than: float | None = None
+    finalizers: tuple[str, ...] = ()
+    delete_volumes: bool = False
+    rescue: bool = False
+    reserve: bool = False
+    for_claim: tuple[str, str] | None = None
+    uninstall: bool = False
+    no_hooks: bool = False
+    forget: bool = False
+
+    @property
+    def stuck_after(self) -> float:
+        return STUCK_AFTER if self.older_than is None else self.older_than
+
+    @property
+    def release_stuck_after(self) -> float:
+        return RELEASE_STUCK_AFTER if self.older_than is None else self.older_than
+
+
+@dataclass(frozen=True)
+class Consent:
+    yes: bool = False
+    allowed: frozenset[Risk] = frozenset()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The targets as they were typed."""
+
+    words: tuple[str, ...] = ()
+    # Set by a subcommand that stands for one TYPE.
+    type: str = ""
+    labels: str = ""
+    all: bool = False
+    all_namespaces: bool = False
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.labels or self.all or self.all_namespaces)
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Spells commands for the user, aimed at the cluster that this run reaches."""
+
+    # kubectl's connection flags as they were given, without credentials or the namespace.
+    flags: tuple[tuple[str, str], ...] = ()
+
+    def kubectl(self, *words: str) -> str:
+        return shell("kubectl", *words, *(f"--{name}={value}" for name, value in self.flags))
+
+    def unstick(self, *words: str) -> str:
+        return self.kubectl("unstick", *words)
+
+    def helm(self, *words: str) -> str:
+        spelling = {
+            "kubeconfig": "kubeconfig",
+            "context": "kube-context",
+            "server": "kube-apiserver",
+            "as": "kube-as-user",
+            "as-group": "kube-as-group",
+            "certificate-authority": "kube-ca-file",
+        }
+        flags = (f"--{spelling[name]}={value}" for name, value in self.flags if name in spelling)
+        return shell("helm", *words, *flags)
+
+
+@dataclass(frozen=True)
+class Options:
+    intent: Intent
+    consent: Consent
+    selection: Selection
+    commands: Commands
+    # kubectl's connection flags, credentials included.
+    connection: tuple[tuple[str, str], ...]
+    namespace: str
+    request_timeout: float | None
+    timeout: float | None
+    ignore_not_found: bool
+    backup_dir: Path
+    no_backup: bool
+    # The command line without credentials, for the journal.
+    command: str

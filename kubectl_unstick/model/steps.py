@@ -1,0 +1,136 @@
+"""A step of a plan, and the risks that it needs consent for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.writes import Request, Write
+
+
+class Risk(str, Enum):
+    LIVE_CONTROLLER = "live-controller"
+    LEAK = "leak"
+    WEBHOOK = "webhook"
+    APISERVICE = "apiservice"
+    LIVE_WEBHOOK = "live-webhook"
+    IN_USE = "in-use"
+    ORPHANS = "orphans"
+    NODE_DOWN = "node-down"
+    DATA_LOSS = "data-loss"
+
+
+# Scripts rely on --force never meaning more than these.
+FORCE = frozenset({Risk.LIVE_CONTROLLER, Risk.LEAK, Risk.WEBHOOK, Risk.APISERVICE})
+NEED_TYPED_NAME = frozenset({Risk.NODE_DOWN, Risk.DATA_LOSS})
+
+MEANINGS = {
+    Risk.LIVE_CONTROLLER: "overrules an owner that runs, is stopped, or could not be checked",
+    Risk.LEAK: "may leave a load balancer, disk or machine behind, outside the cluster",
+    Risk.WEBHOOK: "exempts the blocked objects from a dead webhook until the run ends",
+    Risk.APISERVICE: "deletes a dead APIService",
+    Risk.LIVE_WEBHOOK: "exempts the blocked objects from a working webhook, which may be a policy",
+    Risk.IN_USE: "stops, deletes or unprotects something that is in use",
+    Risk.ORPHANS: "leaves objects behind, in etcd or without a Helm record",
+    Risk.NODE_DOWN: "takes your word that the node is off, or its disk detached",
+    Risk.DATA_LOSS: "can destroy stored data or give it away",
+}
+
+
+def risk_names(risks: Iterable[Risk]) -> list[str]:
+    chosen = set(risks)
+    return [risk.value for risk in Risk if risk in chosen]
+
+
+class Action(str, Enum):
+    """What a step does. Steps run in this order, and those of one action side by side."""
+
+    EXEMPT_VOLUME = "exempt-volume"
+    RETAIN = "retain"
+    LET_VOLUME_GO = "let-volume-go"
+    EXEMPT = "exempt"
+    WAKE = "wake"
+    MARK_UNINSTALLING = "mark-uninstalling"
+    SET_CLAIM_REF = "set-claim-ref"
+    UNPIN = "unpin"
+    UNBLOCK_OWNER = "unblock-owner"
+    SCALE_DOWN = "scale-down"
+    DELETE = "delete"
+    TAINT = "taint"
+    REOPEN = "reopen"
+    REMOVE_FINALIZERS = "remove-finalizers"
+    REPLACE = "replace"
+    CREATE = "create"
+    FINALIZE = "finalize"
+    MARK_FAILED = "mark-failed"
+    DELETE_RECORD = "delete-record"
+    REVERT = "revert"
+    UNEXEMPT = "unexempt"
+
+
+_POSITION = {action: position for position, action in enumerate(Action)}
+
+
+@dataclass(frozen=True)
+class Step:
+    action: Action
+    ref: Ref
+    summary: str
+    consequence: str = field(default="", compare=False)
+    # None for a step that only needs consent.
+    write: Write | None = field(default=None, compare=False)
+    risks: frozenset[Risk] = field(default=frozenset(), compare=False)
+    # The object as it was diagnosed.
+    seen: Object | None = field(default=None, compare=False, repr=False)
+    # What must happen first. Such a step is shown and agreed now, and applied in a later round.
+    waits_for: str = field(default="", compare=False)
+    # Orders the steps of one action.
+    rank: int = field(default=0, compare=False)
+    # Shown instead of the request, where that holds data which must not be printed.
+    command: str = field(default="", compare=False)
+    # Told to the user at the end, if the step was applied.
+    afterwards: str = field(default="", compare=False)
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return _POSITION[self.action], self.rank
+
+    @property
+    def ready(self) -> bool:
+        return not self.waits_for
+
+    @property
+    def optional(self) -> bool:
+        """Waking a controller only saves time."""
+        return self.action is Action.WAKE
+
+    @property
+    def request(self) -> Request:
+        assert self.write is not None
+        return self.write.request(self.ref, self.seen)
+
+
+def step_on(
+    obj: Object,
+    action: Action,
+    summary: str,
+    write: Write | None,
+    consequence: str = "",
+    risks: Iterable[Risk] = (),
+    *,
+    waits_for: str = "",
+    afterwards: str = "",
+) -> Step:
+    return Step(
+        action,
+        obj.ref,
+        summary,
+        consequence,
+        write,
+        frozenset(risks),
+        obj,
+        waits_for,
+        afterwards=afterwards,
+    )

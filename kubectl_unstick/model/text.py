@@ -1,0 +1,56 @@
+"""Text from users or the cluster stays text in terminal lines and shell commands."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+_NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+
+
+def visible(text: str) -> str:
+    """Printable ASCII, with everything else escaped as Python would."""
+    return _NOT_PRINTABLE_ASCII.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shell(*words: str) -> str:
+    """A command that a shell splits back into these words, and that `visible` leaves alone."""
+    return " ".join(map(_quote, words))
+
+
+def _quote(word: str) -> str:
+    if not _NOT_PRINTABLE_ASCII.search(word):
+        return shlex.quote(word)
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and byte not in b"'\\" else f"\\{byte:03o}"
+        for byte in os.fsencode(word)
+    )
+    return f"$'{''.join(escaped)}'"
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def excerpt(message: str, limit: int = 400) -> str:
+    """Somebody else's message on one line."""
+    line = " ".join(message.split())
+    return line if len(line) <= limit else f"{line[:limit]}..."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    near = difflib.get_close_matches(typed, sorted(set(known)), n=3, cutoff=0.7)
+    return f"; did you mean {' or '.join(near)}?" if near else ""
