@@ -1,0 +1,1 @@
+"""Files that build.py copies into the one-file build. The plugin itself imports none of them."""
