@@ -1,0 +1,86 @@
+"""Steps that bring a cluster into a state, and return once it is there."""
+
+import contextlib
+
+from support import objects
+from support.cluster import ApiError, collection_path, dig, path
+from support.waiting import repeating, wait_for
+
+
+def install_crd(cluster, group, **options):
+    definition = cluster.create(objects.crd(group, **options))
+    cluster.wait_condition(definition, "Established")
+    instances = collection_path(objects.instance(definition, "any"))
+    wait_for(lambda: not error_of(cluster.request, "GET", instances), f"{instances} to be served")
+    return definition
+
+
+def terminate(cluster, name, until="NamespaceFinalizersRemaining", status="True"):
+    """Delete a namespace, and wait until its controller has tried and reports this condition."""
+    cluster.delete(objects.namespace(name))
+    cluster.wait_condition(objects.namespace(name), until, status)
+
+
+def force_away(cluster, name):
+    """Follow the popular recipe: the Namespace goes, and its content stays in etcd."""
+    namespace = objects.namespace(name, spec={"finalizers": []})
+    cluster.delete(namespace)
+    cluster.request("PUT", f"{path(namespace)}/finalize", namespace)
+    cluster.wait_gone(namespace)
+
+
+def strip_finalizers(cluster, obj):
+    cluster.patch(obj, {"metadata": {"finalizers": None}})
+
+
+def add_node(cluster, name, ready=True):
+    annotations = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+    node = cluster.create(objects.manifest("Node", name, annotations=annotations))
+    set_ready(cluster, node, ready)
+    return node
+
+
+def set_ready(cluster, node, ready):
+    status = "True" if ready else "Unknown"
+    cluster.set_status(node, conditions=[{"type": "Ready", "status": status}])
+
+
+def mark_running(cluster, pod):
+    return cluster.set_status(
+        pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}]
+    )
+
+
+def pods_in(cluster, namespace):
+    return cluster.list(objects.manifest("Pod", "", namespace))
+
+
+def kubelet(cluster, namespace):
+    """A context in which every deleting pod of the namespace is confirmed stopped."""
+
+    def confirm():
+        for pod in pods_in(cluster, namespace):
+            if dig(pod, "metadata.deletionTimestamp"):
+                same = {"uid": pod["metadata"]["uid"]}
+                with contextlib.suppress(ApiError):
+                    cluster.delete(pod, gracePeriodSeconds=0, preconditions=same)
+
+    return repeating(confirm)
+
+
+def error_of(call, *arguments, **options):
+    """The server's complaint about a call, or "" if it had none."""
+    try:
+        call(*arguments, **options)
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+def patch_error(cluster, obj):
+    """What the server would say to removing the object's finalizers."""
+    return error_of(cluster.patch, obj, {"metadata": {"finalizers": None}}, "?dryRun=All")
+
+
+def delete_error(cluster, obj):
+    return error_of(cluster.delete, obj, dryRun=["All"])
