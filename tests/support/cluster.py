@@ -91,6 +91,12 @@ class Cluster:
     def field(self, obj, dotted):
         return dig(self.get(obj), dotted)
 
+    def is_untouched(self, obj):
+        """The very object that create() returned is there, and is not being deleted."""
+        now = self.get(obj)
+        same = dig(now, "metadata.uid") == obj["metadata"]["uid"]
+        return same and not dig(now, "metadata.deletionTimestamp")
+
     def list(self, like, selector=""):
         """The objects of the same kind and namespace as `like`."""
         found = self.request("GET", f"{collection_path(like)}?labelSelector={selector}")["items"]
@@ -161,6 +167,11 @@ class Cluster:
             for key in self.etcd_keys()
             if f"/{namespace}/" in key and not key.startswith("/registry/events/")
         ]
+
+    def is_erased(self, namespace):
+        """Neither the Namespace nor anything in it is stored."""
+        itself = f"/registry/namespaces/{namespace}"
+        return itself not in self.etcd_keys() and not self.stored_keys(namespace)
 
     def our_requests(self, *names):
         """Tests share the cluster, so give the random name that this test's objects carry."""

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 from support import access, objects, states
 from support.cluster import dig
-from support.waiting import repeating, wait_for
+from support.waiting import repeating
 
 
 class Operator:
@@ -46,19 +46,16 @@ class Operator:
             objects.workload("Deployment", self.name, self.home, replicas, pod)
         )
         if replicas:
-            for pod in wait_for(lambda: states.pods_in(cluster, self.home), "the operator's pod"):
-                states.mark_running(cluster, pod)
-            cluster.wait(deployment, "status.readyReplicas")
+            states.run_pods(cluster, deployment)
         return deployment
 
     def running(self):
         """A context in which it works from outside the cluster: only its Lease shows."""
-        spec = {"holderIdentity": self.name, "leaseDurationSeconds": 30, "renewTime": _now()}
-        lease = objects.manifest("Lease", f"leader.{self.group}", "kube-system", spec=spec)
-        self.cluster.create(lease, manager=self.name)
+        leader = lease(f"leader.{self.group}", "kube-system", self.name)
+        self.cluster.create(leader, manager=self.name)
 
         def work():
-            self.cluster.patch(lease, {"spec": {"renewTime": _now()}}, manager=self.name)
+            self.cluster.patch(leader, {"spec": {"renewTime": _now()}}, manager=self.name)
             if self.may_finish.is_set():
                 self._clean_up()
 
@@ -69,6 +66,12 @@ class Operator:
             if dig(widget, "metadata.deletionTimestamp"):
                 self.cleaned_up.append(widget["metadata"]["name"])
                 self.cluster.patch(widget, {"metadata": {"finalizers": None}}, manager=self.name)
+
+
+def lease(name, namespace, holder):
+    """A Lease that was renewed just now."""
+    spec = {"holderIdentity": holder, "leaseDurationSeconds": 120, "renewTime": _now()}
+    return objects.manifest("Lease", name, namespace, spec=spec)
 
 
 def _now():

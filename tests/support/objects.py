@@ -56,7 +56,7 @@ def crd_version(name="v1", storage=True, schema=ANY_FIELDS):
     return {"name": name, "served": True, "storage": storage, "schema": {"openAPIV3Schema": schema}}
 
 
-def crd(group, kind="Widget", scope="Namespaced", **names):
+def crd(group, kind="Widget", scope="Namespaced", annotations=None, **names):
     plural = f"{kind.lower()}s"
     spec = {
         "group": group,
@@ -64,7 +64,8 @@ def crd(group, kind="Widget", scope="Namespaced", **names):
         "names": {"kind": kind, "plural": plural, **names},
         "versions": [crd_version()],
     }
-    return manifest("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+    name = f"{plural}.{group}"
+    return manifest("CustomResourceDefinition", name, annotations=annotations, spec=spec)
 
 
 def instance(definition, name, namespace=None, **fields):
@@ -153,7 +154,8 @@ def webhooks(name, namespace, resource, operations, client=None, kind="Validatin
         "sideEffects": "None",
         "failurePolicy": "Fail",
         "clientConfig": client or {"url": DEAD_URL},
-        "rules": [{**rule, "operations": operations}],
+        # A namespaceSelector alone would let every cluster-scoped object match.
+        "rules": [{**rule, "operations": operations, "scope": "Namespaced"}],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
     }
     return manifest(f"{kind}WebhookConfiguration", name, webhooks=[hook])

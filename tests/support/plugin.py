@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, "-m", "kubectl_unstick")
+NOW = "--older-than 0s"
 TIMEOUT = 150
 
 
@@ -32,6 +33,11 @@ class Result(NamedTuple):
     @property
     def json(self):
         return json.loads(self.stdout)
+
+    def found(self, kind):
+        """The names of the objects of this kind that the JSON findings are about."""
+        about = [finding["object"] for finding in self.json["findings"]]
+        return {each["name"] for each in about if each["kind"] == kind}
 
     def expect(self, code):
         """`code` is one exit code, a tuple of them, or None for any."""
@@ -173,6 +179,11 @@ class Plugin:
     def __call__(self, line, *more, code=0, env=None):
         __tracebackhide__ = True
         return self.start(line, *more, env=env).finish(code)
+
+    def now(self, line, *more, code=0, env=None):
+        """As a call, but what the test has only just deleted counts as stuck."""
+        __tracebackhide__ = True
+        return self(f"{line} {NOW}", *more, code=code, env=env)
 
     def start(self, line, *more, env=None):
         return self._launch(Running, [*self.command, *shlex.split(line), *more], env)

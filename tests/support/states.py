@@ -1,6 +1,7 @@
 """Steps that bring a cluster into a state, and return once it is there."""
 
 import contextlib
+import time
 
 from support import objects
 from support.cluster import ApiError, collection_path, dig, path
@@ -13,6 +14,13 @@ def install_crd(cluster, group, **options):
     instances = collection_path(objects.instance(definition, "any"))
     wait_for(lambda: not error_of(cluster.request, "GET", instances), f"{instances} to be served")
     return definition
+
+
+def remove_crd(cluster, definition):
+    cluster.delete(definition)
+    cluster.wait_gone(definition)
+    group = f"/apis/{definition['spec']['group']}/v1"
+    wait_for(lambda: error_of(cluster.request, "GET", group), f"{group} to leave discovery")
 
 
 def terminate(cluster, name, until="NamespaceFinalizersRemaining", status="True"):
@@ -55,6 +63,26 @@ def pods_in(cluster, namespace):
     return cluster.list(objects.manifest("Pod", "", namespace))
 
 
+def run_pods(cluster, deployment):
+    """Start the pods of the only workload in its namespace, and return them."""
+    pods = wait_for(lambda: pods_in(cluster, deployment["metadata"]["namespace"]), "a pod")
+    for pod in pods:
+        mark_running(cluster, pod)
+    cluster.wait(deployment, "status.readyReplicas")
+    return pods
+
+
+def pods_succeeding(cluster, namespace):
+    """A context in which every pod of the namespace runs to completion."""
+
+    def finish():
+        for pod in pods_in(cluster, namespace):
+            with contextlib.suppress(ApiError):
+                cluster.set_status(pod, phase="Succeeded")
+
+    return repeating(finish)
+
+
 def kubelet(cluster, namespace):
     """A context in which every deleting pod of the namespace is confirmed stopped."""
 
@@ -84,3 +112,22 @@ def patch_error(cluster, obj):
 
 def delete_error(cluster, obj):
     return error_of(cluster.delete, obj, dryRun=["All"])
+
+
+def let_namespace_controller_settle():
+    """Wait out the pass that the namespace controller makes 5s after its own status write."""
+    time.sleep(7)
+
+
+def let_garbage_collector_catch_up(cluster, namespace):
+    """It sees each kind through a watch, and overlooks a dependent that is only moments old."""
+    owner = cluster.create(objects.manifest("ConfigMap", "gc-probe", namespace))
+    probes = [
+        cluster.create(
+            objects.manifest(kind, "gc-probed", namespace, ownerReferences=objects.owned_by(owner))
+        )
+        for kind in ("ConfigMap", "Secret")
+    ]
+    cluster.delete(owner)
+    for probe in probes:
+        cluster.wait_gone(probe)

@@ -3,6 +3,7 @@
 import hashlib
 
 from support import objects, states
+from support.waiting import repeating
 
 POLICY = "spec.persistentVolumeReclaimPolicy"
 PROVISIONER_FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
@@ -84,3 +85,12 @@ class Storage:
         self.cluster.set_status(attachment, attached=True)
         self.cluster.wait(self.node(), "status.volumesAttached")
         return attachment
+
+    def attacher(self, attachment):
+        """A context in which the driver detaches the disk once it is asked to."""
+
+        def detach():
+            if self.cluster.field(attachment, "metadata.deletionTimestamp"):
+                states.strip_finalizers(self.cluster, attachment)
+
+        return repeating(detach)

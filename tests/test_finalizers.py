@@ -1,0 +1,198 @@
+"""Whose finalizer it is decides whether it may be forced."""
+
+import pytest
+
+from support import access, objects, states
+from support.controller import Operator
+from support.objects import finalizer, held, manifest
+from support.plugin import NOW
+
+
+@pytest.fixture
+def operator(cluster, ns):
+    return Operator(cluster, ns)
+
+
+class TestOwners:
+    def test_kubernetes_has_no_controller_on_a_config_map(self, cluster, plugin, ns):
+        notes = cluster.create_deleting(held("notes", ns, finalizers=["kubernetes"]))
+
+        plugin.now(f"configmap notes -n {ns} --yes")
+
+        assert cluster.get(notes) is None
+
+    def test_owner_that_is_gone_needs_only_yes(self, cluster, plugin, ns, operator):
+        widget = operator.deleting_widget()
+
+        plugin.now(f"why {operator.type} one -n {ns}", code=3).mentions(operator.finalizer)
+        assert not cluster.our_writes(ns)
+
+        plugin.now(f"{operator.type}/one -n {ns} --yes")
+        assert cluster.get(widget) is None
+
+    def test_stopped_owner_is_named_and_never_started(self, cluster, plugin, ns, operator):
+        deployment = operator.install(replicas=0)
+        widget = operator.deleting_widget()
+        line = f"{operator.type} one -n {ns} --yes"
+
+        plugin.now(line, code=4).mentions("live-controller", operator.name, operator.home, "scale")
+        assert not cluster.our_writes(ns)
+
+        plugin.now(f"{line} --allow live-controller")
+        assert cluster.get(widget) is None
+        assert cluster.field(deployment, "spec.replicas") == 0
+
+    def test_running_owner_is_shown_with_its_warning_and_log(self, cluster, plugin, ns, operator):
+        operator.install(replicas=1)
+        widget = operator.deleting_widget()
+        cluster.create(objects.warning(widget, "CleanupFailed", "the bucket is not empty"))
+
+        refused = plugin.now(f"{operator.type} one -n {ns} --yes", code=4)
+
+        refused.mentions("live-controller", operator.name, "logs", "the bucket is not empty")
+        assert not cluster.our_writes(ns)
+
+    def test_slow_controller_is_not_overruled(self, cluster, plugin, ns, operator):
+        widget = operator.widget()
+        with operator.running():
+            states.terminate(cluster, ns)
+
+            plugin.now(f"{operator.type} one -n {ns} --yes", code=4).mentions("live-controller")
+            plugin.now(f"ns {ns} --yes", code=4).mentions("live-controller")
+            plugin(f"patch-finalizers {operator.type} one -n {ns} --yes", code=4)
+
+            operator.may_finish.set()
+            cluster.wait_gone(widget)
+
+        assert operator.cleaned_up == ["one"]
+        assert not cluster.our_writes(ns)
+
+    def test_owner_whose_own_namespace_is_terminating_is_gone(self, cluster, plugin, ns, operator):
+        deployment = operator.install(replicas=0)
+        cluster.patch(deployment, {"metadata": {"finalizers": [finalizer(ns, "linger")]}})
+        cluster.delete(objects.namespace(operator.home))
+        widget = operator.deleting_widget()
+
+        plugin.now(f"{operator.type} one -n {ns} --yes")
+
+        assert cluster.get(widget) is None
+        states.strip_finalizers(cluster, deployment)
+
+    def test_right_to_write_config_maps_makes_nobody_an_owner(self, cluster, plugin, ns):
+        account = {"kind": "ServiceAccount", "name": f"bystander-{ns[::-1]}", "namespace": ns}
+        cluster.create(manifest("ServiceAccount", account["name"], ns))
+        access.grant(cluster, account, [access.rule(["configmaps"], ["patch"], [""])], ns)
+        pod = objects.pod_spec(serviceAccountName=account["name"])
+        cluster.create(objects.workload("Deployment", "bystander", ns, pod=pod))
+        notes = cluster.create_deleting(held("notes", ns))
+
+        plugin.now(f"cm notes -n {ns} --yes")
+
+        assert cluster.get(notes) is None
+
+    def test_owner_that_cannot_be_checked_needs_live_controller(self, cluster, plugin, ns):
+        env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, ns, [access.rule()])}
+        notes = cluster.create_deleting(held("notes", ns))
+
+        refused = plugin.now("cm notes --yes -o json", code=4, env=env).mentions("live-controller")
+        assert refused.json["unread"]
+
+        plugin.now("cm notes --yes --allow live-controller", env=env)
+        assert cluster.get(notes) is None
+
+
+class TestWellKnown:
+    def test_load_balancer_needs_leak_and_shows_its_address(self, cluster, plugin, ns):
+        service = held(
+            "front",
+            ns,
+            "Service",
+            finalizers=["service.kubernetes.io/load-balancer-cleanup"],
+            spec={"type": "LoadBalancer", "ports": [{"port": 443}]},
+        )
+        cluster.create(service)
+        cluster.set_status(service, loadBalancer={"ingress": [{"ip": "127.0.0.42"}]})
+        cluster.delete(service)
+
+        plugin.now(f"svc front -n {ns} --yes", code=4).mentions("leak", "127.0.0.42")
+        assert not cluster.our_writes(ns)
+
+        plugin.now(f"svc front -n {ns} --yes --allow leak")
+        assert cluster.get(service) is None
+
+    @pytest.mark.parametrize(
+        ("guard", "risk", "shown"),
+        [
+            ("finalizer.managedresource.crossplane.io", "leak", ["bucket-7"]),
+            ("elbv2.k8s.aws/resources", "leak", []),
+            ("ceph.rook.io/disaster-protection", "data-loss", []),
+        ],
+    )
+    def test_guard_needs_its_risk(self, cluster, plugin, ns, operator, guard, risk, shown):
+        annotations = {"crossplane.io/external-name": "bucket-7"}
+        thing = operator.deleting_widget(finalizers=[guard], annotations=annotations)
+        line = f"{operator.type} one -n {ns} --yes"
+
+        plugin.now(line, code=4).mentions(risk, *shown)
+        plugin.now(f"{line} --allow {risk}")
+
+        assert cluster.get(thing) is None
+
+
+class TestTargets:
+    def test_finalizer_flag_limits_what_is_forced(self, cluster, plugin, ns):
+        first, second = finalizer(ns, "a"), finalizer(ns, "b")
+        notes = cluster.create_deleting(held("notes", ns, finalizers=[first, second]))
+
+        plugin.now(f"cm notes -n {ns} --yes --finalizer {first}", code=3).mentions(second)
+
+        assert cluster.field(notes, "metadata.finalizers") == [second]
+
+    def test_object_that_is_not_deleting_is_healthy(self, cluster, plugin, ns):
+        cluster.create(held("notes", ns))
+
+        plugin.now(f"cm notes -n {ns} --yes --force --allow in-use")
+        plugin.now(f"why cm notes -n {ns}")
+
+        assert not cluster.our_writes(ns)
+
+    def test_young_deletion_is_not_stuck(self, cluster, plugin, ns):
+        cluster.create_deleting(held("notes", ns))
+
+        plugin(f"cm notes -n {ns} --yes --older-than 1h", code=3).mentions("--older-than")
+
+        assert not cluster.our_writes(ns)
+
+    def test_short_rest_of_the_age_is_waited_out(self, cluster, plugin, ns):
+        notes = cluster.create_deleting(held("notes", ns))
+
+        plugin(f"cm notes -n {ns} --yes --older-than 6s")
+
+        assert cluster.get(notes) is None
+
+    def test_target_that_vanishes_meanwhile_is_a_success(self, cluster, plugin, ns):
+        notes = cluster.create_deleting(held("notes", ns))
+        run = plugin.on_terminal(f"cm notes -n {ns} {NOW}").wait_for_prompt()
+        states.strip_finalizers(cluster, notes)
+
+        run.answer("y").finish(0)
+
+    def test_selection_takes_only_the_stuck(self, cluster, plugin, ns):
+        other = cluster.create(objects.namespace(f"{ns}-b"))["metadata"]["name"]
+        label = {"team": ns}
+        here = cluster.create_deleting(held("here", ns, labels=label))
+        there = cluster.create_deleting(held("there", other, labels=label))
+        unlabelled = cluster.create_deleting(held("unlabelled", ns))
+        healthy = cluster.create(held("healthy", ns, labels=label))
+
+        plugin.now(f"cm -l team=nobody -n {ns} --yes")
+        assert not cluster.our_writes(ns)
+
+        plugin.now(f"cm -l team={ns} -A --yes")
+        assert cluster.get(here) is None
+        assert cluster.get(there) is None
+        assert cluster.get(unlabelled)
+
+        plugin.now(f"cm --all -n {ns} --yes")
+        assert cluster.get(unlabelled) is None
+        assert cluster.get(healthy) == healthy
