@@ -15,8 +15,8 @@ from support.plugin import PROJECT
 
 OLDEST, NEWEST, TOO_OLD = "3.9", "3.14", "3.6"
 VERSION_LINE = f"kubectl-unstick {__version__}\n"
-# Nobody can make a folder under it, not even root.
-UNWRITABLE = "/dev/null/home"
+# Not even root can make this folder.
+UNWRITABLE = "/proc/no-home"
 CLASHING = ("click", "httpx", "kr8s", "yaml", "cryptography", "trio", "h2", "rich")
 
 
