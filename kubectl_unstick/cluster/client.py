@@ -7,6 +7,7 @@ import json
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
+from typing import TypeVar
 from urllib.parse import urlencode
 
 from kubectl_unstick.cluster.errors import NO_REPLY, TOO_LARGE, ApiError, TimedOutError
@@ -31,7 +32,7 @@ _LIST_RESTARTS = 3
 _JSON = "application/json"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 
-Keep = Callable[[Object], bool]
+T = TypeVar("T")
 
 
 class Client:
@@ -52,13 +53,15 @@ class Client:
         return time.time() + self._clock_offset
 
     async def greet(self) -> None:
-        """One request before any fan-out, so that a login prompts once and a failure is one line."""
+        """One request before any fan-out: a login prompts once, and a failure is one line."""
         server = self._proxy.endpoint.server
         try:
             version = await self.read("/version")
         except ApiError as error:
             if error.code == 401 or "getting credentials" in error.message:
-                raise UnstickError(f"cannot log in to {server}: {error}; check your credentials") from None
+                raise UnstickError(
+                    f"cannot log in to {server}: {error}; check your credentials"
+                ) from None
             if not error.forbidden or "impersonate" in error.message:
                 hint = "" if error.status else "; check the network and --context"
                 raise UnstickError(f"cannot use {server}: {error}{hint}") from None
@@ -79,11 +82,17 @@ class Client:
             raise
         return found if ref.uid in ("", found.uid) else None
 
-    async def list(
-        self, kind: Kind, namespace: str, *, whole: bool, labels: str = "", keep: Keep | None = None
-    ) -> list[Object]:
-        """Every page or an error: part of a list must never pass for all of it."""
-        found: list[Object] = []
+    async def collect(
+        self,
+        kind: Kind,
+        namespace: str,
+        pick: Callable[[Object], T | None],
+        *,
+        whole: bool,
+        labels: str = "",
+    ) -> list[T]:
+        """What `pick` makes of each object, from every page: part of a list is an error."""
+        found: list[T] = []
         token, limit, restarts = "", PAGE_SIZE, 0
         while True:
             query = {"limit": limit, "continue": token, "labelSelector": labels}
@@ -103,7 +112,7 @@ class Client:
                 continue
             if "items" not in page:
                 raise ApiError(502, f"the reply to {url} is not a list")
-            found += filter(keep, (Object(kind, item, whole) for item in page["items"] or []))
+            found += filter(None, (pick(Object(kind, item, whole)) for item in page["items"] or []))
             token = page.get("metadata", {}).get("continue", "")
             if not token:
                 return found
@@ -111,7 +120,12 @@ class Client:
     async def write(self, request: Request) -> Json:
         content_type = "application/json-patch+json" if request.method == "PATCH" else _JSON
         headers = {"Accept": _JSON, "Content-Type": content_type}
-        return await self._retrying(request.method, request.path, headers, compact(request.body).encode())
+        return await self._retrying(
+            request.method,
+            request.path,
+            headers,
+            compact(request.body).encode(errors="backslashreplace"),
+        )
 
     async def probe(self, request: Request) -> Json:
         """The same write as a dry run. Every probe is built here."""
@@ -172,7 +186,9 @@ class Client:
                 raise TimedOutError(self._timeout) from None
             finally:
                 self._idle.append(lane)
-                self._log(f"{method} {url} {outcome} in {(time.monotonic() - started) * 1000:.0f}ms")
+                self._log(
+                    f"{method} {url} {outcome} in {(time.monotonic() - started) * 1000:.0f}ms"
+                )
         if not self._greeted:
             self._set_clock(reply)
         return _decode(reply)

@@ -88,7 +88,9 @@ class Catalog:
         return exact or [kind for kind in kinds if kind.group.startswith(qualifier)]
 
     def _hint(self, name: str) -> str:
-        known = (each for served in self.served.values() for each in (*served.names, *served.short_names))
+        known = (
+            each for served in self.served.values() for each in (*served.names, *served.short_names)
+        )
         hint = suggestion(name, known) or "; see kubectl api-resources"
         dead = some([f"{group}/{version}" for group, version in self.dead])
         return f"{hint} ({dead} did not answer)" if dead else hint
@@ -97,7 +99,9 @@ class Catalog:
         self.versions.add((group, version))
         for resource in resources:
             if "/" not in resource["name"]:
-                kind = Kind(group, version, resource["kind"], resource["name"], resource["namespaced"])
+                kind = Kind(
+                    group, version, resource["kind"], resource["name"], resource["namespaced"]
+                )
                 short_names = tuple(resource.get("shortNames") or ())
                 verbs = frozenset(resource.get("verbs") or ())
                 served = Served(kind, resource.get("singularName", ""), short_names, verbs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from kubectl_unstick.model.errors import UnstickError
-from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.objects import Json, dig
 from kubectl_unstick.model.text import excerpt
 
 NO_REPLY = 0
@@ -38,6 +38,16 @@ class ApiError(UnstickError):
     def forbidden(self) -> bool:
         """By RBAC. Admission answers 403 too, in other words."""
         return self.code == 403 and " cannot " in self.message and "User " in self.message
+
+    @property
+    def stale(self) -> bool:
+        """The object is not as the write expected. A failed JSON-patch test is a bare 422."""
+        bare = self.code == 422 and not dig(self.status, ("details", "causes"))
+        return self.not_found or self.code == 409 or (bare and "denied" not in self.message)
+
+    @property
+    def webhook_failed(self) -> bool:
+        return "failed calling webhook" in self.message
 
     @property
     def conversion_failed(self) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from urllib.parse import urlsplit
 
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.objects import Json
-from kubectl_unstick.model.text import excerpt, suggestion
+from kubectl_unstick.model.text import excerpt, suggestion, without_password
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -31,10 +30,6 @@ class Endpoint:
     def has_path(self) -> bool:
         url = self.server if "://" in self.server else f"//{self.server}"
         return bool(urlsplit(url).path.strip("/"))
-
-
-def without_password(server: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@", "", server)
 
 
 def resolve(connection: Sequence[tuple[str, str]], namespace: str) -> Endpoint:

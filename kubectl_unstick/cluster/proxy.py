@@ -84,7 +84,9 @@ class Proxy:
                 return
             # kubectl asks here for a user name when the context has no credentials.
             if b"Please enter" in chunk:
-                raise UnstickError("the kubeconfig has no credentials for this cluster; log in first")
+                raise UnstickError(
+                    "the kubeconfig has no credentials for this cluster; log in first"
+                )
         self._listener.join(timeout=2)
         said = excerpt(self._last_words.decode(errors="replace")).removeprefix("error: ")
         raise UnstickError(f"kubectl proxy did not start: {said}")

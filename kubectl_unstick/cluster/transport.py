@@ -56,14 +56,21 @@ class Lane(kr8s.asyncio.Api):
     ) -> Reply:
         try:
             async with self.call_api(
-                method, url=url, raise_for_status=False, stream=True, headers=headers, content=content
+                method,
+                url=url,
+                raise_for_status=False,
+                stream=True,
+                headers=headers,
+                content=content,
             ) as response:
                 body = bytearray()
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > LARGEST_REPLY:
                         limit = f"{LARGEST_REPLY // 2**20} MiB"
-                        raise ApiError(TOO_LARGE, f"the reply to {url} is over the limit of {limit}")
+                        raise ApiError(
+                            TOO_LARGE, f"the reply to {url} is over the limit of {limit}"
+                        )
                 return Reply(response.status_code, response.headers, bytes(body))
         except (httpx.HTTPError, kr8s.APITimeoutError) as error:
             raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from error

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kubectl_unstick.cluster.client import Client, Keep
+from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.discovery import Catalog, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.model.findings import Unread
@@ -18,10 +18,11 @@ from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.writes import Request
 
 T = TypeVar("T")
+Keep = Callable[[Object], object]
 
 # Past these counts, one wide list costs the server less than many narrow reads.
 _MANY_NAMESPACES = 8
-_MANY_GETS = 24
+_MANY_GETS = 8
 _CATALOG_LIFETIME = 30.0
 
 
@@ -58,8 +59,8 @@ class Cluster:
         self._catalog: Catalog | None = None
         self._discovered_at = 0.0
 
-    def view(self, focus: Collection[str] = ()) -> View:
-        return View(self, frozenset(focus))
+    def view(self) -> View:
+        return View(self)
 
     async def catalog(self) -> Catalog:
         age = time.monotonic() - self._discovered_at
@@ -71,19 +72,24 @@ class Cluster:
 
 
 class View:
-    """`get` and `list` raise. `try_get` and `try_list` note what they could not read."""
+    """`get` and `objects` raise. `try_get` and `try_list` note what they could not read."""
 
-    def __init__(self, cluster: Cluster, focus: frozenset[str]) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._client = cluster.client
-        # The namespaces that this round is about.
-        self._focus = focus if len(focus) >= _MANY_NAMESPACES else frozenset()
+        self._focus: frozenset[str] = frozenset()
         self._cache: dict[Hashable, asyncio.Future[Any]] = {}
         self._gets: Counter[tuple[Kind, str]] = Counter()
+        self._remembered: dict[Ref, Object] = {}
         self._sweeps: dict[str, Sweep] = {}
         self.unread: dict[str, Unread] = {}
         self.now = cluster.client.now()
         self.minor_version = cluster.client.minor_version
+
+    def focus_on(self, namespaces: Iterable[str]) -> None:
+        """Names the namespaces that this round is about, so that many can share one list."""
+        names = frozenset(namespaces) - {""}
+        self._focus = names if len(names) >= _MANY_NAMESPACES else frozenset()
 
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work for the first caller, and gives every caller its result."""
@@ -102,8 +108,18 @@ class View:
         return await self._client.probe(request)
 
     async def get(self, ref: Ref) -> Object | None:
-        found = await self.once(ref.by_name, lambda: self._fetch(ref.by_name))
+        found = self._remembered.get(ref.by_name)
+        if not (found and found.whole):
+            found = await self.once(ref.by_name, lambda: self._fetch(ref.by_name))
         return found if found and ref.uid in ("", found.uid) else None
+
+    async def metadata(self, ref: Ref) -> Object | None:
+        """Like `get`, but what `remember` was given will do."""
+        return self._remembered.get(ref) or await self.get(ref)
+
+    def remember(self, objects: Iterable[Object]) -> None:
+        for obj in objects:
+            self._remembered[obj.ref] = self._remembered[obj.ref.by_name] = obj
 
     async def whole(self, obj: Object) -> Object | None:
         return obj if obj.whole else await self.get(obj.ref)
@@ -119,9 +135,9 @@ class View:
             return None
 
     def was_unread(self, ref: Ref) -> bool:
-        return self._cache[ref.by_name].exception() is not None
+        return ref.by_name in self._cache and self._cache[ref.by_name].exception() is not None
 
-    async def list(
+    async def objects(
         self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
     ) -> list[Object]:
         if namespace in self._focus:
@@ -131,14 +147,14 @@ class View:
                 return grouped.get(namespace, [])
         return await self.once(
             ("list", kind, namespace, whole, labels),
-            lambda: self._client.list(kind, namespace, whole=whole, labels=labels),
+            lambda: self._filter(kind, namespace, bool, whole, labels),
         )
 
     async def try_list(
         self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
     ) -> list[Object] | None:
         try:
-            return await self.list(kind, namespace, whole=whole, labels=labels)
+            return await self.objects(kind, namespace, whole=whole, labels=labels)
         except ApiError as error:
             self.note_unread(kind.resource, namespace, error)
             return None
@@ -148,9 +164,13 @@ class View:
 
         async def read() -> Sweep:
             kinds = [kind for kind in (await self.catalog()).stored() if kind.namespaced]
-            return await self._sweep(kinds, namespace, lambda k: self.list(k, namespace, whole=False))
+            return await self._sweep(
+                kinds, namespace, lambda k: self.objects(k, namespace, whole=False)
+            )
 
-        return self._sweeps.get(namespace) or await self.once(("content", namespace), read)
+        if namespace in self._sweeps:
+            return self._sweeps[namespace]
+        return await self.once(("content", namespace), read)
 
     def set_content(self, namespace: str, sweep: Sweep) -> None:
         self._sweeps[namespace] = sweep
@@ -160,10 +180,18 @@ class View:
     ) -> Sweep:
         """Holds on to only what `keep` accepts, so memory does not grow with the cluster."""
         return await self._sweep(
-            kinds,
-            namespace,
-            lambda kind: self._client.list(kind, namespace, whole=False, labels=labels, keep=keep),
+            kinds, namespace, lambda kind: self._filter(kind, namespace, keep, False, labels)
         )
+
+    async def try_pick(
+        self, kind: Kind, pick: Callable[[Object], T | None], namespace: str = ""
+    ) -> list[T] | None:
+        """Holds on to only what `pick` makes of each whole object. Not cached."""
+        try:
+            return await self._client.collect(kind, namespace, pick, whole=True)
+        except ApiError as error:
+            self.note_unread(kind.resource, namespace, error)
+            return None
 
     def note_unread(self, resource: str, namespace: str, reason: ApiError | str) -> None:
         self.unread.setdefault(resource, Unread(resource, namespace, str(reason)))
@@ -186,9 +214,18 @@ class View:
         sweep.objects.sort(key=lambda obj: (obj.kind.type, obj.namespace, obj.name))
         return sweep
 
+    async def _filter(
+        self, kind: Kind, namespace: str, keep: Keep, whole: bool, labels: str
+    ) -> list[Object]:
+        return await self._client.collect(
+            kind, namespace, lambda obj: obj if keep(obj) else None, whole=whole, labels=labels
+        )
+
     async def _fetch(self, ref: Ref) -> Object | None:
         scope = (ref.kind, ref.namespace)
         self._gets[scope] += 1
+        # Lets a batch of reads be counted before the first is sent.
+        await asyncio.sleep(0)
         if self._gets[scope] > _MANY_GETS:
             named = await self.once(("named", scope), lambda: self._by_name(*scope))
             if named is not None:
@@ -197,14 +234,16 @@ class View:
 
     async def _by_name(self, kind: Kind, namespace: str) -> dict[str, Object] | None:
         try:
-            return {obj.name: obj for obj in await self.list(kind, namespace)}
+            return {obj.name: obj for obj in await self.objects(kind, namespace)}
         except ApiError:
             return None
 
-    async def _list_focus(self, kind: Kind, whole: bool, labels: str) -> dict[str, Any] | None:
+    async def _list_focus(
+        self, kind: Kind, whole: bool, labels: str
+    ) -> dict[str, list[Object]] | None:
         try:
-            objects = await self._client.list(
-                kind, "", whole=whole, labels=labels, keep=lambda obj: obj.namespace in self._focus
+            objects = await self._filter(
+                kind, "", lambda obj: obj.namespace in self._focus, whole, labels
             )
         except ApiError:
             return None

@@ -35,5 +35,13 @@ class NotFoundError(UnstickError):
     """The target does not exist, which --ignore-not-found forgives."""
 
 
+class ForbiddenError(UnstickError):
+    """RBAC denies a request. The server's words name the verb and the resource."""
+
+
+class OutOfTimeError(UnstickError):
+    exit_code = Exit.STUCK
+
+
 class CannotTellError(UnstickError):
     exit_code = Exit.CANNOT_TELL

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -52,6 +52,8 @@ class Finding:
     # A flag, besides --yes and --allow, without which the plan is refused.
     needs_flag: str = ""
     offer: Offer | None = None
+    # An optional step that the server refuses, and why.
+    skipped: str = ""
 
 
 def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Finding]]:
@@ -72,6 +74,8 @@ class Plan:
     stuck_from: float | None = None
     # Told to the user at the end, if the target reached its goal.
     notes: Sequence[str] = ()
+    # Its steps would change it, but it harms nobody as it is, so it does not count as stuck.
+    resting: bool = False
 
     @cached_property
     def chain(self) -> list[Finding]:
@@ -86,11 +90,33 @@ class Plan:
         return frozenset(risk for step in self.steps for risk in step.risks)
 
     @property
+    def has_work(self) -> bool:
+        """Whether a step can be applied now that does more than save time."""
+        return any(step.ready and not step.optional for step in self.steps)
+
+    @property
+    def due(self) -> float:
+        """When it starts to count as stuck. A grace period that holds it puts that off."""
+        ends = [] if self.has_work else [each.until for each in self.chain if each.until]
+        return max(self.stuck_from or 0, min(ends, default=0))
+
+    @property
     def needed_flags(self) -> list[str]:
         return sorted({finding.needs_flag for finding in self.chain} - {""})
 
     def having(self, *states: State) -> list[Finding]:
         return [finding for finding in self.chain if finding.state in states]
+
+    def changed(self, change: Callable[[Finding], Finding]) -> Plan:
+        def deep(finding: Finding) -> Finding:
+            if finding.children:
+                finding = replace(finding, children=[deep(child) for child in finding.children])
+            return change(finding)
+
+        return replace(self, findings=[deep(finding) for finding in self.findings])
+
+    def without_steps(self) -> Plan:
+        return self.changed(lambda finding: replace(finding, steps=()))
 
     def plus(self, findings: Sequence[Finding]) -> Plan:
         return replace(self, findings=[*self.findings, *findings]) if findings else self

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.kinds import NAMESPACE, Kind
 from kubectl_unstick.model.times import parse_time
 
 Json = dict[str, Any]
@@ -54,6 +54,15 @@ class Ref:
     @property
     def scope(self) -> tuple[str, ...]:
         return ("-n", self.namespace) if self.namespace else ()
+
+    @property
+    def scope_name(self) -> str:
+        """The namespace that it is in, or that it is."""
+        return self.name if self.kind == NAMESPACE else self.namespace
+
+    def as_json(self) -> Json:
+        kind = {"apiVersion": self.kind.api_version, "kind": self.kind.name}
+        return {**kind, "namespace": self.namespace, "name": self.name, "uid": self.uid}
 
     @property
     def described(self) -> str:
@@ -134,13 +143,19 @@ class Object:
     def condition(self, name: str) -> Json:
         return next((each for each in self.conditions if each.get("type") == name), {})
 
+    @property
+    def controller(self) -> Json:
+        return next((owner for owner in self.owners if owner.get("controller")), {})
+
     def manifest(self) -> Json:
         """What creates this object again: no status, and none of the server's own metadata."""
         kept = ("name", "namespace", "labels", "annotations", "ownerReferences", "finalizers")
         return {
             "apiVersion": self.kind.api_version,
             "kind": self.kind.name,
-            "metadata": {key: self.raw["metadata"][key] for key in kept if key in self.raw["metadata"]},
+            "metadata": {
+                key: self.raw["metadata"][key] for key in kept if key in self.raw["metadata"]
+            },
             "spec": dict(self.raw["spec"]),
         }
 

@@ -5,12 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell
 
 STUCK_AFTER = 30.0
 RELEASE_STUCK_AFTER = 15 * 60.0
 LONGEST_WAIT_FOR_AGE = 30.0
+
+
+def check_name(name: str, what: str) -> str:
+    """No object has such a name, and in a URL it would mean another path."""
+    if name in ("", ".", "..") or "/" in name:
+        raise UsageError(f'"{name}" is not a valid {what}')
+    return name
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Intent:
     uninstall: bool = False
     no_hooks: bool = False
     forget: bool = False
+    # Chooses, where a release has records in both of Helm's drivers.
+    helm_driver: str = ""
 
     @property
     def stuck_after(self) -> float:
@@ -57,6 +67,27 @@ class Selection:
     @property
     def selects(self) -> bool:
         return bool(self.labels or self.all or self.all_namespaces)
+
+    def named(self) -> list[tuple[str, str]]:
+        """Each TYPE with a name, or with none where flags select."""
+        words = list(self.words)
+        types = self.type or (words.pop(0) if words and "/" not in words[0] else "")
+        if not (types or words):
+            raise UsageError("name what is stuck, as TYPE NAME or TYPE/NAME")
+        if self.selects and words:
+            raise UsageError("give either names or -l, --all or -A, not both")
+        if not (self.selects or words):
+            raise UsageError(f"give the name of a {types}, or select with -l, --all or -A")
+        pairs = []
+        for word in words or [""]:
+            typed, slash, name = word.partition("/")
+            if not (types or slash):
+                raise UsageError(f'"{word}" needs its type, as TYPE/NAME')
+            typed, name = (typed, name) if slash else (types, word)
+            if words:
+                check_name(name, "name")
+            pairs += [(each, name) for each in typed.split(",")]
+        return pairs
 
 
 @dataclass(frozen=True)
@@ -99,5 +130,12 @@ class Options:
     ignore_not_found: bool
     backup_dir: Path
     no_backup: bool
-    # The command line without credentials, for the journal.
-    command: str
+    output: str
+    headers: bool
+    verbose: bool
+    # The command line without the connection's flags and without consent.
+    arguments: tuple[str, ...]
+
+    @property
+    def command(self) -> str:
+        return self.commands.unstick(*self.arguments)

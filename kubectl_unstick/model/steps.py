@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from kubectl_unstick.model.objects import Object, Ref
@@ -61,7 +61,6 @@ class Action(str, Enum):
     TAINT = "taint"
     REOPEN = "reopen"
     REMOVE_FINALIZERS = "remove-finalizers"
-    REPLACE = "replace"
     CREATE = "create"
     FINALIZE = "finalize"
     MARK_FAILED = "mark-failed"
@@ -70,6 +69,7 @@ class Action(str, Enum):
     UNEXEMPT = "unexempt"
 
 
+EXEMPTING = (Action.EXEMPT_VOLUME, Action.EXEMPT)
 _POSITION = {action: position for position, action in enumerate(Action)}
 
 
@@ -92,6 +92,8 @@ class Step:
     command: str = field(default="", compare=False)
     # Told to the user at the end, if the step was applied.
     afterwards: str = field(default="", compare=False)
+    # Tells apart two steps on one object whose summaries read the same.
+    variant: str = field(default="", repr=False)
 
     @property
     def order(self) -> tuple[int, int]:
@@ -105,6 +107,9 @@ class Step:
     def optional(self) -> bool:
         """Waking a controller only saves time."""
         return self.action is Action.WAKE
+
+    def after(self, event: str) -> Step:
+        return replace(self, waits_for=event) if event and self.ready else self
 
     @property
     def request(self) -> Request:

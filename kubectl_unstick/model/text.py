@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
 
 
 def visible(text: str) -> str:
@@ -32,8 +33,13 @@ def _quote(word: str) -> str:
     return f"$'{''.join(escaped)}'"
 
 
+def without_password(server: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", server)
+
+
 def compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    """JSON as Go spells it, because the `test` of a JSON patch compares strings byte for byte."""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).translate(_GO_ESCAPES)
 
 
 def excerpt(message: str, limit: int = 400) -> str:

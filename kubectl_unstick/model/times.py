@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import calendar
+import os
 import re
 import time
 from datetime import datetime
 
 _UNITS = {
-    **{"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3},
-    **{"s": 1, "m": 60, "h": 3600, "d": 86400},
+    "ns": 1e-9,
+    "us": 1e-6,
+    "\u00b5s": 1e-6,
+    "\u03bcs": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86400,
 }
 _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
+_RUN_TIME = "%Y%m%d-%H%M%S"
 _LONGEST = 2**63 / 1e9
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
@@ -41,6 +51,18 @@ def parse_time(text: object) -> float | None:
     except ValueError:
         return None
     return moment.timestamp() + float(found[2] or 0)
+
+
+def new_run_id() -> str:
+    """Sorts by time, and is a valid name for a matchCondition and a folder."""
+    return f"{time.strftime(_RUN_TIME, time.gmtime())}-{os.urandom(2).hex()}"
+
+
+def parse_run_time(run: str) -> float | None:
+    try:
+        return calendar.timegm(time.strptime(run.rpartition("-")[0], _RUN_TIME))
+    except ValueError:
+        return None
 
 
 def format_time(moment: float) -> str:

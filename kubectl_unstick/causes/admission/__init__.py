@@ -1,0 +1,1 @@
+"""Webhooks, policies and schema rules that refuse a write."""

@@ -1,0 +1,167 @@
+"""Turns refused writes into findings, and holds the plan back until its exemptions work."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from kubectl_unstick.causes.admission import exemptions
+from kubectl_unstick.causes.admission.probes import Reason, Refusal, refusals
+from kubectl_unstick.causes.admission.webhooks import Webhook
+from kubectl_unstick.causes.case import Case, Mode
+from kubectl_unstick.causes.storage import retain
+from kubectl_unstick.model.errors import ForbiddenError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.steps import EXEMPTING, Action, Risk, Step
+from kubectl_unstick.model.text import compact, some
+
+_BY_WEBHOOK = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK)
+
+
+async def review(case: Case, plan: Plan) -> Plan:
+    ours = [step for step in plan.steps if step.write]
+    theirs = [step for finding in plan.chain for step in finding.expects]
+    refused = await refusals(case, ours, theirs) if ours or theirs else {}
+    if not refused:
+        return plan
+    plan = _without_forbidden(case, plan, refused)
+    steps = set(plan.steps)
+    refused = {step: refusal for step, refusal in refused.items() if _matters(step, refusal, steps)}
+    plan = plan.changed(lambda finding: _leave_to_controller(finding, refused))
+    found = await _webhooks(case, refused)
+    found += [_dead_end(case, *pair) for pair in refused.items() if not pair[1].hooks]
+    if not found:
+        return plan
+    volume_first = any(step.action is Action.RETAIN for step in refused)
+    may_go = (Action.EXEMPT_VOLUME,) if volume_first else (Action.RETAIN, Action.EXEMPT)
+
+    def hold_back(finding: Finding) -> Finding:
+        held = [
+            step if step.action in may_go else step.after("the exemption works")
+            for step in finding.steps
+        ]
+        return replace(finding, steps=held)
+
+    plan = plan.plus(found).changed(hold_back)
+    exempting = [step for step in plan.steps if step.action in EXEMPTING]
+    return _without_forbidden(case, plan, await refusals(case, exempting, ()))
+
+
+def _matters(step: Step, refusal: Refusal, ours: set[Step]) -> bool:
+    if refusal.reason in (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA):
+        return step in ours or not step.optional or refusal.reason in _BY_WEBHOOK
+    # A later step may only be refused because its time has not come.
+    return refusal.reason is not Reason.FORBIDDEN and step in ours and step.ready
+
+
+def _without_forbidden(case: Case, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
+    def change(finding: Finding) -> Finding:
+        for step in finding.steps:
+            refusal = refused.get(step)
+            if refusal is None or case.mode is not Mode.WRITE:
+                continue
+            if step.optional and not refusal.hooks:
+                others = [each for each in finding.steps if each != step]
+                finding = replace(
+                    finding, steps=others, skipped=f'"{step.summary}": {refusal.said}'
+                )
+            elif refusal.reason is Reason.FORBIDDEN and step.action is Action.RETAIN:
+                return retain.unprotected(case, step.ref, f"we may not set Retain: {refusal.said}")
+            elif refusal.reason is Reason.FORBIDDEN and step.ready:
+                raise ForbiddenError(refusal.said)
+        return finding
+
+    return plan.changed(change)
+
+
+def _leave_to_controller(finding: Finding, refused: dict[Step, Refusal]) -> Finding:
+    """Where a webhook is all that stops a working controller, exempting is the whole fix."""
+    if finding.state is State.INFO or not any(
+        refused[step].hooks for step in finding.expects if step in refused
+    ):
+        return finding
+    steps = [step for step in finding.steps if Risk.LIVE_CONTROLLER not in step.risks]
+    return replace(finding, state=State.WAITING, steps=steps)
+
+
+async def _webhooks(case: Case, refused: dict[Step, Refusal]) -> list[Finding]:
+    blocked: dict[tuple[Webhook, Reason], list[Step]] = defaultdict(list)
+    for step, refusal in refused.items():
+        for hook in refusal.hooks:
+            blocked[hook, refusal.reason].append(step)
+    return [
+        await _webhook(case, hook, reason, steps, [refused[step].said for step in steps])
+        for (hook, reason), steps in blocked.items()
+    ]
+
+
+async def _webhook(
+    case: Case, hook: Webhook, reason: Reason, steps: list[Step], said: list[str]
+) -> Finding:
+    if reason is Reason.DEAD_WEBHOOK:
+        finding, risk = (
+            exemptions.dead_webhook(hook, await hook.backend.trouble(case.view)),
+            Risk.WEBHOOK,
+        )
+    else:
+        detail = "it works, and refuses or spoils the write"
+        finding = Finding(
+            hook.configuration.ref, reason.value, State.FIXABLE, f"webhook {hook.name}", detail
+        )
+        risk = Risk.LIVE_WEBHOOK
+    blocks = f"it blocks {some(list(dict.fromkeys(step.ref.described for step in steps)))}"
+    finding = replace(finding, evidence=[blocks, *list(dict.fromkeys(filter(None, said)))[:3]])
+    if 0 < case.view.minor_version < exemptions.FIRST_MINOR_VERSION:
+        edit = case.commands.kubectl("edit", *hook.configuration.ref.words)
+        advice = (
+            f"this server cannot exempt single objects; anything wider is yours to decide: {edit}"
+        )
+        return replace(finding, state=State.BLOCKED, advice=[*finding.advice, advice])
+    added = []
+    for action in EXEMPTING:
+        wanted = (
+            step.ref
+            for step in steps
+            if (step.action is Action.RETAIN) == (action is Action.EXEMPT_VOLUME)
+        )
+        if refs := list(dict.fromkeys(wanted)):
+            added += await exemptions.exemption(case, hook, refs, action, risk)
+    return replace(finding, steps=added, state=State.FIXABLE if added else State.WAITING)
+
+
+def _dead_end(case: Case, step: Step, refusal: Refusal) -> Finding:
+    held_by, advice = "the server", []
+    if refusal.reason in _BY_WEBHOOK:
+        held_by, advice = (
+            "a webhook",
+            ["run this as a user who may read and patch webhook configurations"],
+        )
+    elif refusal.reason is Reason.POLICY:
+        held_by, advice = "an admission policy", ["ask the policy's owner; we never bypass one"]
+    elif refusal.reason is Reason.NO_NAMESPACE:
+        held_by = "its missing namespace"
+        advice = [
+            f"its namespace was forced away: {case.commands.unstick('ns', step.ref.namespace)}"
+        ]
+    elif refusal.reason is Reason.SCHEMA:
+        held_by, advice = "a rule of its CRD", _repair(case, step)
+    detail = f'"{step.summary}" is refused'
+    return Finding(
+        step.ref,
+        refusal.reason.value,
+        State.BLOCKED,
+        held_by,
+        detail,
+        evidence=[refusal.said],
+        advice=advice,
+    )
+
+
+def _repair(case: Case, step: Step) -> list[str]:
+    if step.request.method != "PATCH":
+        return []
+    operations = [*step.request.body, {"op": "add", "path": "/spec/FIELD", "value": "VALUE"}]
+    patch = case.commands.kubectl(
+        "patch", *step.ref.words, "--type=json", "-p", compact(operations)
+    )
+    return [f"one patch that also satisfies the rule works; fill in FIELD and VALUE: {patch}"]

@@ -1,0 +1,123 @@
+"""What a cause may use while it looks into one target, in one round."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.model.errors import NotFoundError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import NAMESPACE
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Commands, Intent
+from kubectl_unstick.model.steps import Action, Step
+
+DEEPEST_CHAIN = 32
+# How long a working controller gets to react to our own write, whatever --older-than says.
+_PATIENCE = 10.0
+# One that a webhook refused has backed off.
+_PATIENCE_AFTER_EXEMPTION = 90.0
+
+
+class Mode(Enum):
+    READ = "sends only GETs"
+    PROBE = "may send dry runs"
+    WRITE = "will apply the plan, so a forbidden step is an error"
+
+
+@dataclass
+class Past:
+    """What has been done for a target so far."""
+
+    # By this run, with the time of each.
+    applied: list[tuple[Step, float]] = field(default_factory=list)
+    # By a run that was cut off, and that this one carries on.
+    inherited: set[Action] = field(default_factory=set)
+    # An earlier round found it, so it has not always been missing.
+    known: bool = False
+    # A write was refused that the sampled probes had let through.
+    probe_all: bool = False
+
+    @property
+    def underway(self) -> bool:
+        return bool(self.applied or self.inherited)
+
+    def did(self, action: Action) -> bool:
+        return action in self.inherited or bool(self.steps(action))
+
+    def steps(self, action: Action) -> list[Step]:
+        return [step for step, _ in self.applied if step.action is action]
+
+
+@dataclass(frozen=True)
+class Case:
+    view: View
+    intent: Intent
+    commands: Commands
+    mode: Mode
+    # Passed in, because causes lead to each other in circles.
+    explain: Callable[[Case, Object], Awaitable[list[Finding]]]
+    run: str = ""
+    past: Past = field(default_factory=Past)
+    # The copies that runs on this cluster saved of an object, newest first.
+    saved: Callable[[Ref], Iterable[Object]] = lambda ref: ()
+    # The uids from the target down to here.
+    path: Sequence[str] = ()
+    seen: set[str] = field(default_factory=set)
+    # The uids of objects that the plan itself deletes.
+    doomed: set[str] = field(default_factory=set)
+    # The uids of objects that the garbage collector deletes in the foreground.
+    cascading: set[str] = field(default_factory=set)
+
+    async def follow(self, obj: Object) -> list[Finding]:
+        """What holds an object that is deleting, or will hold it once it is. Told once."""
+        if obj.uid in self.seen:
+            return []
+        self.seen.add(obj.uid)
+        if len(self.path) >= DEEPEST_CHAIN:
+            detail = f"the chain goes on past our limit of {DEEPEST_CHAIN} links"
+            advice = [f"start from here: {self.commands.unstick(*obj.ref.words)}"]
+            return [Finding(obj.ref, "too-deep", State.BLOCKED, "", detail, advice=advice)]
+        return await self.explain(replace(self, path=(*self.path, obj.uid)), obj)
+
+    async def follow_all(self, objects: Iterable[Object]) -> list[Finding]:
+        # In turn, so that a shared dependent always appears under the same owner.
+        return [finding for obj in objects for finding in await self.follow(obj)]
+
+    def is_young(self, since: float | None) -> bool:
+        """Whether a controller that works may still get to it."""
+        if since is None or self.view.now < since + self.intent.stuck_after:
+            return True
+        for step, moment in self.past.applied:
+            usual = max(_PATIENCE, self.intent.stuck_after)
+            patience = _PATIENCE_AFTER_EXEMPTION if step.action is Action.EXEMPT else usual
+            if not step.optional and self.view.now < moment + patience:
+                return True
+        return False
+
+    def stuck_from(self, since: float | None) -> float | None:
+        return None if since is None else since + self.intent.stuck_after
+
+    async def is_ending(self, namespace: str) -> bool:
+        """Whether a namespace is Terminating, forced away, or deleted by this plan."""
+        try:
+            found = await self.view.metadata(Ref(NAMESPACE, "", namespace))
+        except ApiError as error:
+            if error.forbidden:
+                return False
+            raise
+        return found is None or found.deleting or found.uid in self.doomed
+
+    def gone(self, target: Ref, result: str = "deleted") -> Plan:
+        """A target that we have seen before has reached its goal. Any other is not found."""
+        if target.uid or self.past.known or self.past.underway:
+            return Plan(target, result=result)
+        raise NotFoundError(f"{target.described} not found")
+
+
+def until_deleted(obj: Object) -> str:
+    """What a step on an object of a later wave waits for."""
+    return "" if obj.deleting else "its deletion starts"

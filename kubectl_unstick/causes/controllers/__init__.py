@@ -1,0 +1,1 @@
+"""Whose a finalizer is, and whether that controller still exists."""

@@ -1,0 +1,100 @@
+"""`foregroundDeletion` and `orphan`: follow them to what blocks, and leave them to the collector."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kubectl_unstick.causes import conversion
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.finalizers import removal
+from kubectl_unstick.cluster.view import Sweep, View
+from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Action, Step, step_on
+from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.writes import Change, Delete, Edit
+
+FOREGROUND = "foregroundDeletion"
+ORPHAN = "orphan"
+
+
+def deletions(objects: Iterable[Object]) -> list[Step]:
+    """The DELETEs that a controller has yet to send."""
+    return [step_on(obj, Action.DELETE, "delete", Delete()) for obj in objects if not obj.deleting]
+
+
+async def dependents_of(view: View, owner: Object) -> tuple[list[Object], Sweep]:
+    async def index() -> tuple[dict[str, list[Object]], Sweep]:
+        sweep = await (view.content(owner.namespace) if owner.namespace else _cluster_owned(view))
+        by_owner = defaultdict(list)
+        for obj in sweep.objects:
+            for reference in obj.owners:
+                by_owner[reference["uid"]].append(obj)
+        return by_owner, sweep
+
+    by_owner, sweep = await view.once(("dependents", owner.namespace), index)
+    return by_owner.get(owner.uid, []), sweep
+
+
+async def _cluster_owned(view: View) -> Sweep:
+    kinds = (await view.catalog()).stored()
+    names = {kind.name for kind in kinds if not kind.namespaced}
+    return await view.search(kinds, "", lambda obj: any(o["kind"] in names for o in obj.owners))
+
+
+async def explain_foreground(case: Case, owner: Object) -> list[Finding]:
+    dependents, sweep = await dependents_of(case.view, owner)
+    blocking = [obj for obj in dependents if _reference(obj, owner)[1]]
+    children = await conversion.explain_all(case, sweep) if not blocking else []
+    for obj in blocking:
+        if obj.uid in case.path:
+            children.append(_cycle(obj, owner))
+        elif obj.deleting or len(obj.owners) == 1:
+            # The collector passes foreground deletion on, so the next wave will wait too.
+            case.cascading.add(obj.uid)
+            children += await case.follow(obj)
+    if not (owner.deleting or children):
+        return []
+    finding = _waiting(owner, FOREGROUND, f"waits for {count(len(blocking), 'dependent')}", sweep)
+    own = [removal(owner, [FOREGROUND])] if owner.deleting else []
+    return [replace(finding, children=children, expects=[*own, *deletions(blocking)])]
+
+
+async def explain_orphan(case: Case, owner: Object) -> list[Finding]:
+    dependents, sweep = await dependents_of(case.view, owner)
+    detail = f"the garbage collector must let go of {count(len(dependents), 'dependent')}"
+    expects = [removal(owner, [ORPHAN])]
+    for obj in dependents:
+        kept = [reference for reference in obj.owners if reference["uid"] != owner.uid]
+        write = Edit((Change.of(obj, ("metadata", "ownerReferences"), kept or None),))
+        expects.append(step_on(obj, Action.UNBLOCK_OWNER, "remove an owner", write))
+    children = await conversion.explain_all(case, sweep)
+    return [replace(_waiting(owner, ORPHAN, detail, sweep), children=children, expects=expects)]
+
+
+def _waiting(owner: Object, finalizer: str, detail: str, sweep: Sweep) -> Finding:
+    evidence = [f"could not read {some(sweep.gaps)}"] if sweep.gaps else []
+    held_by = f"finalizer {finalizer}"
+    return Finding(
+        owner.ref, "dependents", State.WAITING, held_by, detail, owner.deleted_at, evidence
+    )
+
+
+def _reference(obj: Object, owner: Object) -> tuple[int, bool]:
+    index = [reference["uid"] for reference in obj.owners].index(owner.uid)
+    return index, bool(obj.owners[index].get("blockOwnerDeletion"))
+
+
+def _cycle(obj: Object, owner: Object) -> Finding:
+    path = ("metadata", "ownerReferences", _reference(obj, owner)[0])
+    write = Edit(
+        (Change.guard(obj, *path, "uid"), Change.of(obj, (*path, "blockOwnerDeletion"), False))
+    )
+    summary = f"stop it blocking its owner {owner.ref}"
+    step = step_on(obj, Action.UNBLOCK_OWNER, summary, write, "the garbage collector can go on")
+    detail = "they own each other, so each waits for the other"
+    return Finding(
+        obj.ref, "owner-cycle", State.FIXABLE, str(owner.ref), detail, obj.deleted_at, steps=[step]
+    )

@@ -1,0 +1,76 @@
+"""A release as the target: which of unlocking, uninstalling and forgetting applies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.helm import orphans, uninstall, unlock
+from kubectl_unstick.causes.helm.records import UnreadableRecordError
+from kubectl_unstick.causes.helm.release import PENDING, STUCK, UNINSTALLING, Release, read
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.steps import Action
+
+
+async def plan(case: Case, target: Ref) -> Plan:
+    release = await read(case.view, target, case.intent.helm_driver)
+    if release is None:
+        return await orphans.plan(case, target)
+    try:
+        planned = await _plan(case, release)
+    except UnreadableRecordError as error:
+        advice = ["restore it from a backup; we leave it alone"]
+        finding = Finding(
+            error.record.ref,
+            "helm-record-unreadable",
+            State.BLOCKED,
+            "its content",
+            str(error),
+            advice=advice,
+        )
+        return Plan(target, [finding])
+    since = release.last_activity
+    if planned.result or since is None or release.latest.status not in STUCK:
+        return planned
+    return replace(planned, stuck_from=since + case.intent.release_stuck_after)
+
+
+async def _plan(case: Case, release: Release) -> Plan:
+    intent, status = case.intent, release.latest.status
+    marked = {step.ref for step in case.past.steps(Action.MARK_FAILED)}
+    if marked and release.latest.obj.ref not in marked:
+        return Plan(
+            release.ref, result=f"unlocked; helm has since made revision {release.latest.revision}"
+        )
+    removing = {
+        step.ref
+        for step in case.past.steps(Action.MARK_UNINSTALLING)
+        + case.past.steps(Action.DELETE_RECORD)
+    }
+    if (
+        removing
+        and status != UNINSTALLING
+        and any(
+            ref.uid != each.obj.uid
+            for each in release.records
+            for ref in removing
+            if ref.name == each.obj.name
+        )
+    ):
+        raise UnstickError(
+            f"{release.ref.described} was installed again meanwhile; we leave the new one alone"
+        )
+    if intent.forget:
+        return uninstall.plan_forgetting(release)
+    if intent.uninstall or (status == UNINSTALLING and not intent.rescue):
+        return await uninstall.plan(case, release)
+    if status in (*PENDING, UNINSTALLING):
+        return await unlock.plan(case, release)
+    state = f"revision {release.latest.revision} is {status}"
+    if status != "failed":
+        return Plan(release.ref, result=f"not stuck: {state}")
+    done = "uninstall cancelled" if intent.rescue else "unlocked"
+    result = f"{done if marked else 'not locked'}: {state}"
+    return Plan(release.ref, result=result, notes=await unlock.next_steps(case, release))

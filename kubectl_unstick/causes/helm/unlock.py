@@ -1,0 +1,90 @@
+"""A pending release is unlocked, and an uninstall cancelled, by marking the revision failed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.helm import hooks, manifests
+from kubectl_unstick.causes.helm.readiness import not_ready
+from kubectl_unstick.causes.helm.records import Record
+from kubectl_unstick.causes.helm.release import UNINSTALLING, Release, owns
+from kubectl_unstick.cluster.view import each
+from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Action, Risk
+from kubectl_unstick.model.text import some
+
+
+async def plan(case: Case, release: Release) -> Plan:
+    cancelling = release.latest.status == UNINSTALLING
+    children, running = [], False
+    for hook in await hooks.hooks_of(case, release.latest):
+        relevant = (
+            hook.events & hooks.DELETE_EVENTS
+            if cancelling
+            else hook.events - {*hooks.DELETE_EVENTS, "test"}
+        )
+        stale = hook.blocks_retry and not cancelling
+        if relevant and (stale or hook.unfinished):
+            children += await hooks.describe(case, hook, delete=stale)
+            running |= hook.running and not cancelling
+    held = any(child.children for child in children)
+    for obj in await _objects(case, release, release.latest):
+        children += await not_ready(case, obj)
+    consequence = (
+        "what was already deleted stays deleted" if cancelling else "helm can work on it again"
+    )
+    step = release.latest.marking(Action.MARK_FAILED, "failed", consequence, case.commands)
+    detail = "its helm was cut off, or is still at work"
+    if not cancelling and (running or release.managed_by_flux):
+        detail = (
+            "a hook is still running" if running else "Flux manages it, and unlocks it by itself"
+        )
+        step = replace(step, risks=frozenset({Risk.LIVE_CONTROLLER}))
+    finding = release.finding("helm-uninstalling" if cancelling else "helm-pending", detail)
+    finding = replace(
+        finding, children=children, steps=[step.after("the hook has gone" if held else "")]
+    )
+    return Plan(release.ref, [finding], goal="unlocked", notes=await next_steps(case, release))
+
+
+async def next_steps(case: Case, release: Release) -> list[str]:
+    """For a release whose latest revision is, or is about to be, failed."""
+    name, deployed = release.ref.name, release.deployed
+    notes = [
+        f"Next, with your chart and values: {release.helm(case.commands, 'upgrade', '--install', name, 'CHART')}"
+    ]
+    if deployed is None:
+        events = {
+            event
+            for hook in release.latest.payload.get("hooks") or []
+            for event in hook.get("events") or []
+        }
+        if release.latest.revision == 1 and events & {"pre-install", "post-install"}:
+            again = release.helm(case.commands, "install", "--replace", name, "CHART")
+            notes.append(f"That skips the chart's install hooks. To run them: {again}")
+        return notes
+    notes.append(
+        f"Or go back: {release.helm(case.commands, 'rollback', name, str(deployed.revision))}"
+    )
+    known = {
+        entry.ref
+        for entry in await manifests.entries(case.view, deployed, deployed.payload.get("manifest"))
+    }
+    only_new = [
+        str(obj.ref)
+        for obj in await _objects(case, release, release.latest)
+        if obj.ref.by_name not in known
+    ]
+    if only_new:
+        notes.append(
+            f"A rollback would delete what only revision {release.latest.revision} knows: {some(only_new, 50)}"
+        )
+    return notes
+
+
+async def _objects(case: Case, release: Release, record: Record) -> list[Object]:
+    entries = await manifests.entries(case.view, record, record.payload.get("manifest"))
+    found = await each(case.view.try_get(entry.ref) for entry in entries if entry.ref)
+    return [obj for obj in found if obj and owns(release.ref, obj)]

@@ -1,0 +1,86 @@
+"""What somebody's `/finalize` left in etcd under the name of a namespace that has gone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.dependents import deletions
+from kubectl_unstick.causes.namespaces import follow_content
+from kubectl_unstick.model.errors import CannotTellError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import CLAIM, WORKLOADS
+from kubectl_unstick.model.objects import OUR_NAME, Object, Ref
+from kubectl_unstick.model.steps import Action, Risk, Step, step_on
+from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.writes import Create, Delete
+
+CAUSE = "leftovers"
+_REOPENED = f"{OUR_NAME}/reopened"
+
+
+def was_reopened(namespace: Object) -> bool:
+    return _REOPENED in namespace.annotations
+
+
+async def plan(case: Case, target: Ref) -> Plan:
+    content = await case.view.content(target.name)
+    if not content.objects:
+        if not content.gaps:
+            return case.gone(target, "deleted, nothing left behind")
+        # The controller emptied a namespace that we saw, unless somebody forced it meanwhile.
+        if target.uid:
+            return case.gone(target)
+        if not case.past.underway and all(error.forbidden for error in content.failed.values()):
+            return case.gone(target)
+        raise CannotTellError(
+            f"{target} does not exist, but {some(content.gaps)} could not be searched for leftovers"
+        )
+    children = await follow_content(case, content)
+    steps = list(map(_with_risk, deletions(content.objects)))
+    held = any(obj.finalizers for obj in content.objects)
+    finding = Finding(
+        target,
+        CAUSE,
+        State.FIXABLE if steps or held else State.WAITING,
+        count(len(content.objects), "leftover"),
+        "it was forced away, and they are still in etcd",
+        children=children,
+        steps=[*steps, _reopen(case, target)] if held else steps,
+    )
+    return Plan(target, [finding]).changed(_patch_once_reopened)
+
+
+def finish_reopening(namespace: Object) -> Plan:
+    """A run was cut off between creating the namespace and deleting it."""
+    step = step_on(namespace, Action.DELETE, "delete", Delete(), "its leftovers are deleted")
+    detail = f"run {namespace.annotations[_REOPENED]} created it only to free its leftovers"
+    finding = Finding(
+        namespace.ref, CAUSE, State.FIXABLE, "an interrupted run", detail, steps=[step]
+    )
+    return Plan(namespace.ref, [finding])
+
+
+def _with_risk(step: Step) -> Step:
+    if step.ref.kind in (*WORKLOADS, CLAIM):
+        return replace(step, consequence="it may still be in use", risks=frozenset({Risk.IN_USE}))
+    return replace(step, consequence="it no longer returns with the namespace")
+
+
+def _reopen(case: Case, target: Ref) -> Step:
+    metadata = {"name": target.name, "annotations": {_REOPENED: case.run}}
+    write = Create(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, delete_at_once=True
+    )
+    consequence = "finalizers can be removed only while it exists"
+    return Step(
+        Action.REOPEN, target.by_name, "create it and delete it at once", consequence, write
+    )
+
+
+def _patch_once_reopened(finding: Finding) -> Finding:
+    steps = [
+        step.after("the namespace exists") if step.action is Action.REMOVE_FINALIZERS else step
+        for step in finding.steps
+    ]
+    return replace(finding, steps=steps)

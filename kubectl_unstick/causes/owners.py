@@ -1,0 +1,28 @@
+"""The owners above an object."""
+
+from __future__ import annotations
+
+from kubectl_unstick.causes.case import DEEPEST_CHAIN
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.model.objects import Json, Object, Ref
+
+
+async def owner(view: View, obj: Object, reference: Json) -> Object | None:
+    kind = (await view.catalog()).find(reference["apiVersion"], reference["kind"])
+    if kind is None:
+        return None
+    namespace = obj.namespace if kind.namespaced else ""
+    return await view.try_get(Ref(kind, namespace, reference["name"], reference["uid"]))
+
+
+async def ancestors(view: View, obj: Object) -> list[Object]:
+    """Nearest first. Each appears once, so a cycle ends."""
+    found = {obj.uid: obj}
+    generation = [obj]
+    for _ in range(DEEPEST_CHAIN):
+        links = [
+            (each, ref) for each in generation for ref in each.owners if ref["uid"] not in found
+        ]
+        generation = [above for link in links if (above := await owner(view, *link))]
+        found.update((each.uid, each) for each in generation)
+    return list(found.values())[1:]

@@ -1,0 +1,94 @@
+"""A Terminating claim, held by the pods that use it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes import owners
+from kubectl_unstick.causes.case import Case, until_deleted
+from kubectl_unstick.causes.finalizers import removal
+from kubectl_unstick.causes.pods import is_finished
+from kubectl_unstick.causes.storage.chain import users_of
+from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.kinds import SCALABLE, STATEFUL_SET
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Action, Risk, step_on
+from kubectl_unstick.model.text import some
+from kubectl_unstick.model.writes import Change, Delete, Edit
+
+PROTECTION = "kubernetes.io/pvc-protection"
+
+
+async def explain(case: Case, claim: Object) -> list[Finding]:
+    if PROTECTION not in claim.finalizers:
+        return []
+    users = await users_of(case.view, claim.ref)
+    if not (users or claim.deleting):
+        return []
+    detail = f"used by {some([str(pod.ref) for pod in users])}" if users else "no pod uses it"
+    return [
+        Finding(
+            claim.ref,
+            "claim-in-use",
+            State.LEFT if users is None else State.WAITING,
+            f"finalizer {PROTECTION}",
+            "its pods could not be read" if users is None else detail,
+            claim.deleted_at,
+            children=[each for pod in users or [] for each in await _user(case, claim, pod)],
+            expects=[removal(claim, [PROTECTION])],
+        )
+    ]
+
+
+async def _user(case: Case, claim: Object, pod: Object) -> list[Finding]:
+    above = await owners.ancestors(case.view, pod)
+    holders = await case.follow(pod)
+    going = (
+        any(each.deleting or each.uid in case.doomed for each in above) or pod.uid in case.doomed
+    )
+    if going or await case.is_ending(pod.namespace):
+        return holders
+    workload = next((each for each in reversed(above) if each.kind in SCALABLE), None)
+    # A StatefulSet would answer any deletion with a new claim, on an empty volume.
+    comes_back = workload and (
+        workload.kind == STATEFUL_SET or not (pod.deleting or is_finished(pod))
+    )
+    row = Finding(pod.ref, "claim-user", State.INFO, "", _state(pod), children=holders)
+    if workload and comes_back:
+        return [replace(_scale_down(case, claim, workload, pod), children=[row])]
+    if pod.deleting:
+        return holders
+    write = Delete(guards=(Change.guard(pod, "status", "phase"),))
+    if is_finished(pod):
+        step = step_on(pod, Action.DELETE, "delete the finished pod", write, "its log goes with it")
+    else:
+        step = step_on(pod, Action.DELETE, "delete", write, "it stops", [Risk.IN_USE])
+    return [replace(row, state=State.FIXABLE, steps=[step.after(until_deleted(claim))])]
+
+
+def _state(pod: Object) -> str:
+    return f"{'Terminating' if pod.deleting else pod.phase} on node {pod.get('spec.nodeName')}"
+
+
+def _scale_down(case: Case, claim: Object, workload: Object, pod: Object) -> Finding:
+    replicas, wanted = workload.get("spec.replicas", 1), 0
+    ordinal = pod.name.rpartition("-")[2]
+    if workload.kind == STATEFUL_SET and ordinal.isdecimal():
+        # The pods below this one can keep running.
+        wanted = max(0, int(ordinal) - workload.get("spec.ordinals.start", 0))
+    if replicas <= wanted:
+        return Finding(workload.ref, "claim-user", State.WAITING, "", "it is scaling down")
+    again = case.commands.kubectl("scale", *workload.ref.words, f"--replicas={replicas}")
+    empty = ", on a new and empty volume" if workload.kind == STATEFUL_SET else ""
+    step = step_on(
+        workload,
+        Action.SCALE_DOWN,
+        f"scale from {replicas} to {wanted}",
+        Edit((Change.of(workload, ("spec", "replicas"), wanted),)),
+        "its pods stop",
+        [Risk.IN_USE],
+        waits_for=until_deleted(claim),
+        afterwards=f"To scale {workload.ref} up again{empty}: {again}",
+    )
+    detail = "it would replace a deleted pod"
+    return Finding(workload.ref, "claim-user", State.FIXABLE, "", detail, steps=[step])

@@ -1,0 +1,157 @@
+"""`--rescue`: a claim or volume that was deleted by mistake comes back, Bound to the same data.
+
+A deletion cannot be cancelled, so each is let go and created again. Every round starts from the
+cluster and the saved copies, which lets any later run finish the job.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.finalizers import removal
+from kubectl_unstick.causes.storage import restore
+from kubectl_unstick.causes.storage.chain import claim_ref, describe_volume, volume_ref
+from kubectl_unstick.causes.storage.released import PHASES, point_at
+from kubectl_unstick.model.errors import NotFoundError, UnstickError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import CLAIM, VOLUME
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.steps import Step
+
+_CAUSE = "deleted-by-mistake"
+
+
+async def plan(case: Case, target: Ref) -> Plan:
+    if target.kind not in (CLAIM, VOLUME):
+        raise UnstickError(f"--rescue applies to pv, pvc and helm, not to {target}")
+    named_claim, named_volume = await _pair(case, target.by_name)
+    claim = await case.view.get(named_claim) if named_claim else None
+    volume = await case.view.get(named_volume) if named_volume else None
+    if (
+        named_claim
+        and await case.is_ending(named_claim.namespace)
+        and (claim is None or claim.deleting)
+    ):
+        detail = (
+            f"namespace {named_claim.namespace} is being deleted, so no claim can be created in it"
+        )
+        advice = [
+            f"keep its volumes and let it go: {case.commands.unstick('ns', named_claim.namespace)}"
+        ]
+        return Plan(
+            target, [Finding(named_claim, _CAUSE, State.BLOCKED, "", detail, advice=advice)]
+        )
+    findings = _volume(case, named_volume, volume, claim) if named_volume else []
+    if named_claim:
+        later = "the volume is back" if findings else ""
+        for finding in await _claim(case, named_claim, claim, volume):
+            findings.append(replace(finding, steps=[step.after(later) for step in finding.steps]))
+    if not findings:
+        return Plan(target, result=_result(case, claim, volume))
+    chain = [await describe_volume(case, volume)] if volume else []
+    return Plan(target, [*findings, *chain], goal="Bound")
+
+
+async def _pair(case: Case, target: Ref) -> tuple[Ref | None, Ref | None]:
+    """The names of the claim and the volume, from whatever is left of either."""
+    obj = await case.view.get(target)
+    copy = next(iter(case.saved(target)), None)
+    if target.kind == VOLUME:
+        source = obj or copy
+        if source is None:
+            raise NotFoundError(f"{target} not found, and no saved copy of it")
+        claim = claim_ref(source)
+        return claim and claim.by_name, target
+    # A StatefulSet may have made a new claim meanwhile. The data is on the old volume.
+    old = copy if case.past.underway else None
+    named = next(filter(None, (volume_ref(each) for each in (old, obj) if each)), None)
+    if named or (obj and obj.deleting):
+        return target, named
+    volumes = await case.view.objects(VOLUME)
+    former = [
+        each.ref.by_name for each in volumes if (ref := claim_ref(each)) and ref.by_name == target
+    ]
+    if len(former) > 1:
+        names = " or ".join(str(ref) for ref in former)
+        raise UnstickError(f"several volumes had {target}; rescue the one that you mean: {names}")
+    if not (former or obj or old):
+        raise NotFoundError(f"{target.described} not found, and no volume names it")
+    return target, next(iter(former), None)
+
+
+def _volume(case: Case, ref: Ref, volume: Object | None, claim: Object | None) -> list[Finding]:
+    if volume and volume.deleting:
+        steps = [_let_go(volume), restore.recreate_volume(volume).after("the old object has gone")]
+        return [_mistake(volume.ref, "Terminating", steps, volume.deleted_at)]
+    if volume:
+        return []
+    copy = restore.saved_volume(case, ref, claim.ref) if claim else None
+    copy = copy or (next(iter(case.saved(ref)), None) if case.past.underway else None)
+    if copy is None:
+        raise UnstickError(
+            f"{ref} has gone, and no saved copy of it belongs to a claim; see kubectl unstick why pvc"
+        )
+    return [_mistake(ref, "gone, but a copy was saved", [restore.recreate_volume(copy)])]
+
+
+async def _claim(
+    case: Case, ref: Ref, claim: Object | None, volume: Object | None
+) -> list[Finding]:
+    if claim and volume and volume_ref(claim) not in (None, volume.ref.by_name):
+        detail = (
+            f"a new claim of this name is bound to {volume_ref(claim)}; the data is on {volume.ref}"
+        )
+        advice = ["scale its workload down, delete the new claim, and run this again"]
+        return [Finding(claim.ref, _CAUSE, State.BLOCKED, "", detail, advice=advice)]
+    holder = claim_ref(volume) if volume else None
+    if holder and holder.by_name != ref:
+        raise UnstickError(
+            f"the volume of {ref} now belongs to claim {holder.namespace}/{holder.name}"
+        )
+    # Reserved before the old claim goes, so that whoever creates the new one gets this volume.
+    reserve = [point_at(volume, ref)] if volume and holder != ref else []
+    if claim and claim.deleting:
+        create = (await restore.recreate_claim(case, claim)).after("the old object has gone")
+        return [
+            _mistake(claim.ref, "Terminating", [*reserve, _let_go(claim), create], claim.deleted_at)
+        ]
+    if claim is None:
+        copies = (
+            copy
+            for copy in case.saved(ref)
+            if volume is None or volume_ref(copy) == volume.ref.by_name
+        )
+        copy = next(copies, None) or (volume and restore.claim_for(volume, ref))
+        return (
+            [_mistake(ref, "gone", [*reserve, await restore.recreate_claim(case, copy)])]
+            if copy
+            else []
+        )
+    if volume is None or (claim.phase == volume.phase == "Bound" and holder == claim.ref):
+        return []
+    if holder != claim.ref and (claim.phase == "Lost" or volume.phase in PHASES):
+        return [_mistake(claim.ref, claim.phase, [point_at(volume, claim.ref)])]
+    return [
+        Finding(
+            claim.ref,
+            "claim-binding",
+            State.WAITING,
+            str(volume.ref),
+            "Kubernetes is about to bind them",
+        )
+    ]
+
+
+def _let_go(obj: Object) -> Step:
+    return replace(removal(obj, obj.finalizers), consequence="the object goes; pods and disk stay")
+
+
+def _mistake(ref: Ref, detail: str, steps: list[Step], since: float | None = None) -> Finding:
+    return Finding(ref, _CAUSE, State.FIXABLE, "a deletion by mistake", detail, since, steps=steps)
+
+
+def _result(case: Case, claim: Object | None, volume: Object | None) -> str:
+    if not case.past.underway:
+        return "not being deleted; nothing to rescue"
+    return f"rescued: {claim.ref} is Bound to {volume.ref}" if claim and volume else "rescued"

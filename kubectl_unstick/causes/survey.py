@@ -1,0 +1,102 @@
+"""Finds what may be stuck, while holding on to little else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from kubectl_unstick.causes import apiservices
+from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
+from kubectl_unstick.causes.helm.records import is_record
+from kubectl_unstick.causes.helm.release import DRIVERS, stuck_among
+from kubectl_unstick.causes.storage import chain, released
+from kubectl_unstick.cluster.view import Sweep, View, each
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.objects import Object, Ref
+
+# The objects that deserve a diagnosis although they are not deleting.
+_SUSPECT: dict[Kind, Callable[[Object], bool]] = {
+    kinds.CLAIM: lambda claim: claim.phase != "Bound",
+    kinds.VOLUME: lambda volume: volume.phase in released.PHASES,
+    kinds.ATTACHMENT: lambda _: True,
+    kinds.API_SERVICE: apiservices.is_dead,
+    **dict.fromkeys(CONFIGURATIONS, lambda _: True),
+}
+
+
+def is_suspect(obj: Object) -> bool:
+    return obj.deleting or (obj.kind in _SUSPECT and _SUSPECT[obj.kind](obj))
+
+
+async def suspects_of(view: View, kind: Kind, namespace: str, labels: str) -> list[Ref]:
+    """For `-l`, `--all` and `-A`."""
+    if kind == kinds.RELEASE:
+        selector = ",".join(filter(None, ("owner=helm", labels)))
+        lists = await each(
+            view.objects(each, namespace, whole=False, labels=selector) for each in DRIVERS
+        )
+        return stuck_among(obj for listed in lists for obj in listed)
+    listed = await view.objects(kind, namespace, whole=kind in _SUSPECT, labels=labels)
+    return [obj.ref for obj in listed if is_suspect(obj)]
+
+
+async def survey(view: View, namespace: str) -> list[Ref]:
+    """Every suspect in the cluster, or in one namespace. Leaves what it read in the view."""
+    namespaces = await _namespaces(view, namespace)
+    active = {obj.name for obj in namespaces or [] if not obj.deleting}
+
+    def is_ending(name: str) -> bool:
+        return bool(name) and namespaces is not None and name not in active
+
+    def keep(obj: Object) -> bool:
+        return obj.deleting or is_ending(obj.namespace) or is_record(obj)
+
+    def pick(obj: Object) -> Object | None:
+        here = not namespace or obj.namespace == namespace or _claimed_from(obj) == namespace
+        return obj if here and is_suspect(obj) else None
+
+    stored = [kind for kind in (await view.catalog()).stored() if kind.namespaced or not namespace]
+    looked_at = [kinds.CLAIM, kinds.VOLUME] if namespace else list(_SUSPECT)
+    sweep = await view.search(stored, namespace, keep)
+    picked = await each(view.try_pick(kind, pick, namespace) for kind in looked_at)
+    whole = [obj for listed in picked for obj in listed or []] + (namespaces or [])
+    view.remember([*sweep.objects, *whole])
+    ending = {obj.name for obj in namespaces or [] if obj.deleting}
+    ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
+    _hand_over_content(view, sweep, ending)
+    elsewhere = [
+        obj
+        for obj in (*sweep.objects, *whole)
+        if obj.namespace not in ending and obj.kind != kinds.NAMESPACE
+    ]
+    suspects = [obj.ref for obj in elsewhere if obj.deleting or (obj.whole and is_suspect(obj))]
+    found = [
+        *(Ref(kinds.NAMESPACE, "", name) for name in sorted(ending)),
+        *suspects,
+        *stuck_among(elsewhere),
+    ]
+    view.focus_on(ref.scope_name for ref in found)
+    return list(dict.fromkeys(found))
+
+
+async def _namespaces(view: View, name: str) -> list[Object] | None:
+    if not name:
+        return await view.try_list(kinds.NAMESPACE)
+    ref = Ref(kinds.NAMESPACE, "", name)
+    found = await view.try_get(ref)
+    return [found] if found else None if view.was_unread(ref) else []
+
+
+def _claimed_from(obj: Object) -> str:
+    claim = chain.claim_ref(obj) if obj.kind == kinds.VOLUME else None
+    return claim.namespace if claim else ""
+
+
+def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> None:
+    failed = {kind: error for kind, error in sweep.failed.items() if kind.namespaced}
+    contents = {name: Sweep([], failed, sweep.dead_apis) for name in namespaces}
+    for obj in sweep.objects:
+        if obj.namespace in contents:
+            contents[obj.namespace].objects.append(obj)
+    for name, content in contents.items():
+        view.set_content(name, content)

@@ -1,0 +1,99 @@
+"""What a command has to tell, as the tables and the JSON document both show it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from kubectl_unstick.model.errors import Exit, UnstickError, worst
+from kubectl_unstick.model.findings import Finding, Offer, Plan, Unread, walk
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.steps import Risk, Step
+
+
+class Status(str, Enum):
+    PLANNED = "planned"
+    APPLIED = "applied"
+    # The object had changed, so we read it and planned again.
+    STALE = "stale"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    # Sent, and neither answered nor read back.
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a refused plan lacks."""
+
+    risks: frozenset[Risk]
+    flags: tuple[str, ...]
+    offers: tuple[Offer, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    target: Ref
+    exit: Exit
+    text: str
+    # The last plan, where it tells what still holds the target.
+    plan: Plan | None = None
+    needs: Needs | None = None
+
+
+@dataclass(frozen=True)
+class KeptVolume:
+    name: str
+    claim: str
+    driver: str
+    handle: str
+    destroy: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """One root cause, and the targets that it holds."""
+
+    root: Finding
+    plans: list[Plan]
+    commands: list[str]
+
+
+@dataclass
+class Report:
+    context: str = ""
+    server: str = ""
+    # Set by the first write.
+    run: str = ""
+    folder: str = ""
+    # Each with its target and its depth in the chain.
+    findings: dict[object, tuple[Ref, int, Finding]] = field(default_factory=dict)
+    steps: dict[Step, Status] = field(default_factory=dict)
+    outcomes: list[Outcome] = field(default_factory=list)
+    unread: dict[str, Unread] = field(default_factory=dict)
+    kept_volumes: list[KeptVolume] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    too_young: int = 0
+    error: UnstickError | None = None
+    signal: int = 0
+
+    @property
+    def exit_code(self) -> int:
+        codes = [outcome.exit for outcome in self.outcomes]
+        codes += [self.error.exit_code] if self.error else []
+        return 128 + self.signal if self.signal else worst(codes)
+
+    def add(self, plans: Iterable[Plan]) -> None:
+        for plan in plans:
+            for depth, finding in walk(plan.findings):
+                # "12 objects" and "3 objects" are one finding at two times.
+                held_by = "" if finding.held_by[:1].isdigit() else finding.held_by
+                key = (plan.target.by_name, finding.ref, finding.cause, held_by)
+                self.findings.setdefault(key, (plan.target, depth, finding))
+            for step in plan.steps:
+                self.steps.setdefault(step, Status.PLANNED)
+
+    def note(self, notes: Iterable[str]) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
