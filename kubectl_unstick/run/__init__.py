@@ -1,0 +1,1 @@
+"""The one loop behind every writing command, and its journal. Only this package writes."""

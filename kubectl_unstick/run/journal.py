@@ -1,0 +1,172 @@
+"""Writes each step to disk, with the object as it was, before its request is sent.
+
+docs/journal.md describes the format. Every later release must keep reading it.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.kinds import SECRET
+from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.model.results import Status
+from kubectl_unstick.model.steps import Action, Step
+from kubectl_unstick.model.times import format_time
+from kubectl_unstick.model.writes import Edit
+from kubectl_unstick.model.yaml_text import as_yaml
+
+FORMAT_VERSION = 1
+JOURNAL = "journal.jsonl"
+# Present from a run's first write until it, or a run that carries it on, has ended in order.
+UNFINISHED = "unfinished"
+_HELM_RECORD_ACTIONS = (Action.MARK_FAILED, Action.MARK_UNINSTALLING, Action.DELETE_RECORD)
+
+
+class JournalError(UnstickError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    step: Step
+    before: Object | None
+    targets: Sequence[Ref]
+
+
+def ref_to_json(ref: Ref) -> Json:
+    return {**ref.as_json(), "resource": ref.kind.plural}
+
+
+class Journal:
+    """Creates its folder at the first write. With no `root` it stores nothing."""
+
+    def __init__(self, root: Path | None, run: str, header: Json) -> None:
+        self.folder = root / run if root else None
+        self._header = {"type": "run", "formatVersion": FORMAT_VERSION, "run": run, **header}
+        self._file = -1
+        self._steps = 0
+        self._error: JournalError | None = None
+
+    def begin(self, entries: Sequence[Entry]) -> list[int]:
+        """Returns the numbers of the steps, once they are on disk."""
+        numbers = list(range(self._steps + 1, self._steps + len(entries) + 1))
+        self._steps += len(entries)
+        if self.folder is None or not entries:
+            return numbers
+        with self._writing():
+            if self._file < 0:
+                self._open(self.folder)
+            records = [self._save(self.folder, *pair) for pair in zip(numbers, entries)]
+            for saved in (*(each["saved"] for each in records if "saved" in each), "objects"):
+                _sync(self.folder / saved)
+            self._append(records)
+            os.fsync(self._file)
+        return numbers
+
+    def finish(self, number: int, status: Status) -> None:
+        """A result that cannot be written reads as unknown, and the next `begin` stops the run."""
+        if self._file >= 0:
+            with suppress(JournalError), self._writing():
+                self._append([{"type": "result", "step": number, "status": status.value}])
+
+    def close(self, exit_code: int, *, in_order: bool) -> None:
+        if self.folder and self._file >= 0:
+            with suppress(JournalError), self._writing():
+                self._append(
+                    [{"type": "end", "time": format_time(time.time()), "exitCode": exit_code}]
+                )
+                if in_order:
+                    (self.folder / UNFINISHED).unlink()
+            os.close(self._file)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        # After a torn line, anything appended would be lost with it.
+        if self._error:
+            raise self._error
+        try:
+            yield
+        except OSError as error:
+            self._error = JournalError(
+                f"cannot save to {self.folder}: {error.strerror}; nothing more was changed."
+                " Choose another folder with --backup-dir, or go without with --no-backup"
+            )
+            raise self._error from None
+
+    def _open(self, folder: Path) -> None:
+        for path in (folder.parent, folder, folder / "objects"):
+            path.mkdir(mode=0o700, parents=True, exist_ok=path == folder.parent)
+        self._file = _private(str(folder / JOURNAL), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        # The lock tells a run that is at work from one that was killed.
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._append([{**self._header, "started": format_time(time.time())}])
+        (folder / UNFINISHED).touch(mode=0o600)
+        _sync(folder)
+        _sync(folder.parent)
+
+    def _save(self, folder: Path, number: int, entry: Entry) -> Json:
+        step = entry.step
+        record: Json = {
+            "type": "step",
+            "step": number,
+            "time": format_time(time.time()),
+            "action": step.action.value,
+            "summary": step.summary,
+            "object": ref_to_json(step.ref),
+            "targets": [ref_to_json(target) for target in entry.targets],
+        }
+        if isinstance(step.write, Edit):
+            record["changes"] = [
+                {"path": change.path, "before": change.before, "after": change.after}
+                for change in step.write.changes
+                if not change.is_guard
+            ]
+        if entry.before:
+            parts = (step.ref.kind.name.lower(), step.ref.namespace, step.ref.name)
+            name = re.sub(r"[^A-Za-z0-9_.-]", "_", "-".join(filter(None, parts)))[:120]
+            record["saved"] = f"objects/{number:04}-{name}.yaml"
+            with open(folder / record["saved"], "x", encoding="ascii", opener=_private) as file:
+                file.write(as_yaml(_copy(step, entry.before)))
+        return record
+
+    def _append(self, records: list[Json]) -> None:
+        with open(self._file, "a", encoding="ascii", closefd=False) as file:
+            file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+def _copy(step: Step, obj: Object) -> Json:
+    metadata = {key: value for key, value in obj.raw["metadata"].items() if key != "managedFields"}
+    copy = {
+        "apiVersion": obj.kind.api_version,
+        "kind": obj.kind.name,
+        **obj.raw,
+        "metadata": metadata,
+    }
+    if obj.kind == SECRET and step.action not in _HELM_RECORD_ACTIONS:
+        copy.pop("data", None)
+        # Tools such as `kubectl apply` repeat the data in an annotation.
+        metadata["annotations"] = {
+            key: value for key, value in obj.annotations.items() if not value.startswith("{")
+        }
+    return copy
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,180 @@
+"""Read, diagnose, plan, consent, save, write, verify: again until every target has an outcome.
+
+All targets move in step, so that they share one view of the cluster and one question.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from kubectl_unstick.causes.case import Mode
+from kubectl_unstick.causes.planning import Planner
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import View, each
+from kubectl_unstick.model.errors import Exit, NotFoundError, UnstickError
+from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.run import consent, verdicts, waiting
+from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.stages import apply_round
+from kubectl_unstick.run.target import Target
+from kubectl_unstick.run.writer import Writer
+
+NO_PROGRESS = 180.0
+_FIRST_PAUSE = 1.0
+_LONGEST_PAUSE = 8.0
+
+
+class Loop:
+    def __init__(
+        self, session: Session, planner: Planner, writer: Writer, targets: Sequence[Target]
+    ) -> None:
+        self._session = session
+        self._options = session.options
+        self._planner = planner
+        self._writer = writer
+        self._targets = targets
+        self._progress: object = None
+        self._progress_at = time.monotonic()
+        self._pause = _FIRST_PAUSE
+
+    @property
+    def _active(self) -> list[Target]:
+        return [target for target in self._targets if target.outcome is None]
+
+    async def run(self) -> None:
+        while self._active:
+            view = self._session.cluster.view()
+            view.focus_on(target.ref.scope_name for target in self._active)
+            await each(self._diagnose(view, target) for target in self._active)
+            self._session.report.unread.update(view.unread)
+            if await self._wait_for_age(view.now):
+                continue
+            await self._decide(view.now)
+            self._check_progress()
+            working = [
+                target for target in self._active if any(step.ready for step in target.plan.steps)
+            ]
+            if working:
+                await self._write(working)
+            elif self._active:
+                await self._wait()
+
+    async def _diagnose(self, view: View, target: Target) -> None:
+        session, past = self._session, target.past
+        mode = Mode.PROBE if self._options.consent.dry_run else Mode.WRITE
+        try:
+            target.plan = await session.plan(self._planner, view, target.ref, mode, past)
+        except UnstickError as error:
+            self._fail(target, error)
+            return
+        plan, first = target.plan, not past.known
+        # From here on, only this very object is the target.
+        target.ref, past.known = (target.ref if target.ref.uid else plan.target), True
+        session.report.note(f"Skipped {each.skipped}" for each in plan.chain if each.skipped)
+        young = not plan.result and plan.due > view.now
+        if first and self._options.selection.selects and (plan.result or plan.resting or young):
+            session.report.too_young += young
+            target.end(Exit.OK, "")
+        elif plan.result:
+            seconds = view.now - past.applied[0][1] if past.applied else 0
+            took = f" (after {format_duration(seconds)})" if seconds >= 1 else ""
+            session.report.note(plan.notes or target.notes)
+            target.end(Exit.OK, plan.result + took)
+        elif not past.applied and (why := verdicts.too_young(plan, view.now)):
+            session.report.add([plan])
+            target.end(Exit.STUCK, why)
+        else:
+            target.notes = list(plan.notes)
+
+    def _fail(self, target: Target, error: UnstickError) -> None:
+        if isinstance(error, NotFoundError) and self._options.ignore_not_found:
+            target.end(Exit.OK, "not found")
+        elif isinstance(error, ApiError) and target.past.applied:
+            target.end(
+                Exit.CANNOT_TELL, f"steps were applied, but the result cannot be verified: {error}"
+            )
+        else:
+            target.end(error.exit_code, str(error))
+
+    async def _wait_for_age(self, now: float) -> bool:
+        young = [each.plan for each in self._active if each.shown is None and each.plan.due > now]
+        if not young or self._options.consent.dry_run:
+            return False
+        left = min(plan.due for plan in young) - now
+        self._session.frontend.progress(
+            f"waiting {format_duration(left)} for {young[0].target} to count as stuck (--older-than)"
+        )
+        await waiting.until_changed(self._session.cluster, young, min(left, _LONGEST_PAUSE))
+        return True
+
+    async def _decide(self, now: float) -> None:
+        session, given = self._session, self._options.consent
+        for target in self._active:
+            if ending := verdicts.dead_end(target, now):
+                session.report.add([target.plan.without_steps()])
+                target.end(*ending)
+        new = [t for t in self._active if t.shown is None or t.news or t.plan.needed_flags]
+        if not new:
+            return
+        session.report.add(target.plan for target in new)
+        session.frontend.show([target.plan for target in new])
+        will_ask = session.frontend.can_ask and not (given.yes or given.dry_run)
+        for target in new:
+            target.shown = {**(target.shown or {}), **{step: step for step in target.plan.steps}}
+            if why := consent.refusal(target.plan, given, will_ask=will_ask):
+                target.end(Exit.NEEDS_CONSENT, why, consent.needs(target.plan))
+            elif given.dry_run:
+                session.report.note(target.notes)
+                target.end(Exit.OK, "dry run: nothing was changed")
+        asking = [target for target in new if target.outcome is None and target.plan.steps]
+        with session.clock.paused():
+            agreed = not (asking and will_ask) or await session.frontend.ask(
+                [target.plan for target in asking]
+            )
+        for target in asking:
+            target.agreed = agreed
+            if not agreed:
+                target.end(Exit.NEEDS_CONSENT, "declined", consent.needs(target.plan))
+        self._progress_at = time.monotonic()
+
+    def _check_progress(self) -> None:
+        state = {
+            (each.ref, each.cause, each.held_by) for t in self._active for each in t.plan.chain
+        }
+        if state != self._progress:
+            self._progress, self._progress_at, self._pause = state, time.monotonic(), _FIRST_PAUSE
+        elif self._options.timeout is None and time.monotonic() > self._progress_at + NO_PROGRESS:
+            self.give_up(f"no progress for {format_duration(NO_PROGRESS)} (see --timeout)")
+
+    def give_up(self, why: str) -> None:
+        for target in self._active:
+            if target.plan.findings:
+                self._session.report.add([target.plan.without_steps()])
+                target.end(Exit.STUCK, f"{why}; waiting for {verdicts.awaited(target.plan)}")
+            else:
+                target.end(Exit.STUCK, why)
+
+    async def _write(self, targets: list[Target]) -> None:
+        # A write that failed is tried again, but not at once.
+        retries = max(
+            (
+                t.attempts[step]
+                for t in targets
+                for step in t.plan.steps
+                if step.ready and not step.optional
+            ),
+            default=0,
+        )
+        await asyncio.sleep(0.1 * (2**retries - 1))
+        await apply_round(self._session, self._writer, targets)
+
+    async def _wait(self) -> None:
+        plans = [target.plan for target in self._active]
+        others = f" (and {len(plans) - 1} more)" if len(plans) > 1 else ""
+        self._session.frontend.progress(
+            f"waiting for {plans[0].target}{others}: {verdicts.awaited(plans[0])}"
+        )
+        await waiting.until_changed(self._session.cluster, plans, self._pause)
+        self._pause = min(_LONGEST_PAUSE, self._pause * 2)

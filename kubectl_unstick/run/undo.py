@@ -1,0 +1,186 @@
+"""The plan that reverts a past run: each field that still holds our value, on the same uid."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.admission.exemptions import restoration
+from kubectl_unstick.causes.admission.webhooks import all_webhooks
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.storage.chain import claim_ref, policy
+from kubectl_unstick.model.errors import NotFoundError, UnstickError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.history import PastRun, PastStep
+from kubectl_unstick.model.kinds import API_SERVICE, RUN
+from kubectl_unstick.model.objects import Object, Ref, dig
+from kubectl_unstick.model.steps import EXEMPTING, Action, Step, step_on
+from kubectl_unstick.model.text import count
+from kubectl_unstick.model.writes import Change, Create, Edit
+from kubectl_unstick.run.history import mark_finished, saved_copy
+from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.unstick import unstick
+
+# Exemptions are found in the cluster itself, and an annotation goes with its namespace.
+_NOTHING_TO_REVERT = (*EXEMPTING, Action.UNEXEMPT, Action.WAKE)
+_HOLD_VALUES = (Action.MARK_FAILED, Action.MARK_UNINSTALLING)
+
+
+class _IrreversibleError(Exception):
+    pass
+
+
+async def undo(session: Session, name: str) -> None:
+    run, missing = None, None
+    try:
+        run = session.history.find(name)
+    except NotFoundError as error:
+        # The run may have been on another host, and still have left an exemption here.
+        missing = error
+    if run and not run.cluster.same_as(session.identity):
+        raise UnstickError(
+            f"run {name} was on another cluster: context {run.context} ({run.cluster.server})"
+        )
+    if run and run.running:
+        raise UnstickError(f"run {name} is still at work; stop it first")
+
+    async def plan(case: Case, target: Ref) -> Plan:
+        findings = await _exemptions(case, name)
+        if missing and not (findings or case.past.underway):
+            raise missing
+        return await _plan(case, target, findings, run)
+
+    await unstick(session, plan, [Ref(RUN, "", name)])
+    if run and session.report.run and session.report.exit_code == 0:
+        mark_finished(run)
+
+
+async def _exemptions(case: Case, name: str) -> list[Finding]:
+    exempted = {
+        hook.configuration for hook in await all_webhooks(case.view) if name in hook.exempting_runs
+    }
+    return [
+        Finding(
+            obj.ref,
+            "abandoned-exemption",
+            State.FIXABLE,
+            f"run {name}",
+            "its exemption is still there",
+            steps=[restoration(obj, name)],
+        )
+        for obj in sorted(exempted, key=lambda obj: obj.name)
+    ]
+
+
+async def _plan(case: Case, target: Ref, findings: list[Finding], run: PastRun | None) -> Plan:
+    if run and any(
+        step.action in EXEMPTING and step.ref.kind.resource in case.view.unread
+        for step in run.steps
+    ):
+        raise UnstickError(next(iter(case.view.unread.values())).reason)
+    notes = [f"Run {run.id}: {run.problem}"] if run and run.problem else []
+    for done in reversed(run.steps) if run else ():
+        if not done.may_have_applied or done.action in _NOTHING_TO_REVERT:
+            continue
+        try:
+            step = await _reversal(case, done)
+        except _IrreversibleError as why:
+            notes.append(f'Cannot revert "{done.summary}" on {done.ref.described}: {why}')
+            continue
+        if step:
+            findings.append(
+                Finding(
+                    done.ref,
+                    "revertible",
+                    State.FIXABLE,
+                    "",
+                    f'the run did "{done.summary}"',
+                    steps=[step],
+                )
+            )
+    if findings:
+        return Plan(target, findings, goal="", notes=notes)
+    reverted = len(case.past.applied)
+    return Plan(
+        target,
+        result=f"{count(reverted, 'step')} reverted" if reverted else "nothing to revert",
+        notes=notes,
+    )
+
+
+async def _reversal(case: Case, done: PastStep) -> Step | None:
+    """None if it is already as it was."""
+    if done.action is Action.DELETE and done.ref.kind == API_SERVICE:
+        return await _recreation(case, done)
+    if not done.changes:
+        raise _IrreversibleError(
+            "that is final" + (f"; a copy is in {done.saved}" if done.saved else "")
+        )
+    obj = await case.view.get(done.ref)
+    if obj is None:
+        raise _IrreversibleError(
+            "the object has gone" + (f"; a copy is in {done.saved}" if done.saved else "")
+        )
+    backwards = Edit(
+        tuple(Change(change.path, change.after, change.before) for change in done.changes)
+    )
+    if backwards.holds(obj):
+        return None
+    if not Edit(tuple(done.changes)).holds(obj):
+        raise _IrreversibleError("somebody has changed it since")
+    changes = (*await _guards(case, done, obj), *(_back(obj, change) for change in done.changes))
+    step = step_on(obj, Action.REVERT, f'revert "{done.summary}"', Edit(changes), "it is as it was")
+    if done.action is Action.RETAIN:
+        return replace(step, consequence="its data is destroyed when its claim is deleted")
+    return (
+        replace(step, command="# not shown: the patch holds the release's values")
+        if done.action in _HOLD_VALUES
+        else step
+    )
+
+
+def _back(obj: Object, change: Change) -> Change:
+    if not isinstance(change.before or change.after, list):
+        return Change.of(obj, change.path, change.before)
+    # Others may have edited the list since, and their edits stay.
+    before, after, now = change.before or [], change.after or [], dig(obj.raw, change.path) or []
+    restored = [item for item in before if item in now or item not in after]
+    return Change.of(
+        obj, change.path, restored + [item for item in now if item not in before + after] or None
+    )
+
+
+async def _guards(case: Case, done: PastStep, obj: Object) -> list[Change]:
+    if done.action is Action.REMOVE_FINALIZERS and obj.deleting:
+        raise _IrreversibleError("a deleting object accepts no new finalizer")
+    if done.action is Action.RETAIN:
+        named = claim_ref(obj)
+        claim = await case.view.get(named) if named and obj.phase == "Bound" else None
+        if claim is None or claim.deleting or obj.deleting or await case.is_ending(claim.namespace):
+            raise _IrreversibleError(
+                "Delete would destroy its data; it must be Bound, with nothing deleting"
+            )
+        return [
+            Change.guard(obj, "status", "phase"),
+            Change.guard(obj, "spec", "claimRef"),
+            Change.guard(obj, "metadata", "deletionTimestamp"),
+        ]
+    if done.action is Action.SET_CLAIM_REF:
+        if obj.phase == "Bound" or policy(obj) != "Retain":
+            raise _IrreversibleError("its old claimRef would now release the volume")
+        return [
+            Change.guard(obj, "status", "phase"),
+            Change.guard(obj, "spec", "persistentVolumeReclaimPolicy"),
+        ]
+    return []
+
+
+async def _recreation(case: Case, done: PastStep) -> Step | None:
+    if await case.view.get(done.ref.by_name):
+        return None
+    copy = saved_copy(done)
+    if copy is None:
+        raise _IrreversibleError("its saved copy cannot be read")
+    consequence = "while its backend is down, it holds every deleted namespace"
+    return Step(
+        Action.CREATE, done.ref.by_name, "create it again", consequence, Create(copy.manifest())
+    )
