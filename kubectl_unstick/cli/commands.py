@@ -1,0 +1,156 @@
+"""The subcommands: what each takes, and its help."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import click
+
+from kubectl_unstick.cli import flags
+
+_GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.FINALIZER, flags.DELETE_VOLUMES]
+_FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
+_READING = [flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
+_ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.HELM]
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    usage: str
+    summary: str
+    details: str
+    examples: Sequence[str]
+    flags: Sequence[click.Option]
+    # The TYPE that it stands for.
+    type: str = ""
+
+    def command(self) -> click.Command:
+        hidden = [copy.copy(flag) for flag in flags.COMMON if flag not in self.flags]
+        for flag in hidden:
+            flag.hidden = True
+        examples = "\n".join(f"  kubectl unstick {example}" for example in self.examples)
+        return click.Command(
+            None,
+            params=[click.Argument(["words"], nargs=-1, metavar=self.usage), *self.flags, *hidden],
+            help=f"{self.summary}\n\n{self.details}",
+            epilog=f"\b\nExamples:\n{examples}",
+            options_metavar="[FLAGS]",
+            context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100},
+        )
+
+
+SUBCOMMANDS = {
+    "ns": Subcommand(
+        "NAME...",
+        "Free a Terminating namespace, and all its content.",
+        "Calls /finalize only once the namespace is proved empty. For a namespace that was forced"
+        " away earlier, deletes what it left in etcd.",
+        ["ns test", "ns test --dry-run", "ns --all --yes --allow webhook"],
+        [*_GUIDED, *flags.WRITING],
+        "namespace",
+    ),
+    "pvc": Subcommand(
+        "NAME...",
+        "Free a Terminating claim, or bind a Pending or Lost one.",
+        "Its volume is set to Retain first, so no data is destroyed.",
+        ["pvc data -n shop", "pvc data -n shop --rescue", "pvc data -n shop --yes --allow in-use"],
+        [*_GUIDED, flags.RESCUE, *flags.WRITING],
+        "persistentvolumeclaim",
+    ),
+    "pv": Subcommand(
+        "NAME...",
+        "Free a Terminating volume, or make a Released one Available.",
+        "A Released or Failed volume is kept for its former claim's name, so that no other claim can take its data.",
+        ["pv disk-1", "pv disk-1 --for shop/data", "pv disk-1 --rescue"],
+        [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.WRITING],
+        "persistentvolume",
+    ),
+    "helm": Subcommand(
+        "RELEASE...",
+        "Unlock a pending Helm release, or finish its uninstall.",
+        "Works on the records of Helm 3 and 4, in Secrets or ConfigMaps, and needs no helm binary.",
+        [
+            "helm shop -n web",
+            "helm shop -n web --older-than 2m",
+            "helm shop -n web --uninstall --no-hooks",
+        ],
+        [*_GUIDED, flags.RESCUE, *flags.HELM, *flags.WRITING],
+        "helm",
+    ),
+    "scan": Subcommand(
+        "",
+        "List everything that is stuck, by root cause.",
+        "Sends only GETs. Looks at the whole cluster unless -n narrows it. Exits 0 if nothing is"
+        " stuck, 3 if something is, and 5 if it found nothing but could not read everything.",
+        ["scan", "scan -n shop --older-than 10m", "scan -o json"],
+        [flags.BY_SPELLING["-A"], flags.OLDER_THAN, *_READING],
+    ),
+    "why": Subcommand(
+        "TYPE NAME...",
+        "Show why something is stuck, with the evidence and the plan.",
+        "Changes nothing, though it may send dry runs. Exits 3 if it finds something.",
+        ["why ns test", "why pvc/data -n shop", "why helm shop -n web"],
+        [*_ANY_GOAL, *_READING],
+    ),
+    "finalize-namespace": Subcommand(
+        "NAME...",
+        "Empty a Terminating namespace's spec.finalizers.",
+        "Content that remains, or that could not be read, stays in etcd and needs --allow orphans. `ns` frees it instead.",
+        ["finalize-namespace test", "finalize-namespace test --yes --allow orphans"],
+        [*_FOCUSED, *flags.WRITING],
+        "namespace",
+    ),
+    "patch-finalizers": Subcommand(
+        "TYPE NAME...",
+        "Remove an object's metadata.finalizers.",
+        "Removes all of them, or each --finalizer, at once. Volumes that this could release are set to Retain first.",
+        [
+            "patch-finalizers configmap mymap",
+            "patch-finalizers oven/big -n bakery --finalizer example.com/cool",
+        ],
+        [*_FOCUSED, flags.FINALIZER, *flags.WRITING],
+    ),
+    "clear-claimref": Subcommand(
+        "PV...",
+        "Remove the claimRef of a Released or Failed volume.",
+        "Sets Retain first. While a Pending claim of another name could take the data, a plain clear needs --allow data-loss.",
+        ["clear-claimref disk-1 --reserve", "clear-claimref disk-1 --for shop/data"],
+        [*_FOCUSED, flags.RESERVE, flags.FOR_CLAIM, *flags.WRITING],
+        "persistentvolume",
+    ),
+    "history": Subcommand(
+        "[RUN]",
+        "List past runs, or the steps of one.",
+        "Needs no cluster.",
+        ["history", "history 20260105-031200-9f3c"],
+        [flags.BACKUP_DIR, *flags.OUTPUT],
+    ),
+    "undo": Subcommand(
+        "RUN",
+        "Revert what can be reverted of a past run.",
+        "Reverts each field that still holds our value, removes the run's webhook exemptions and"
+        " creates deleted APIServices again. It says what cannot be reverted.",
+        ["undo 20260105-031200-9f3c"],
+        flags.WRITING,
+    ),
+}
+
+_LISTING = "\n".join(f"  {name:<20}{each.summary}" for name, each in SUBCOMMANDS.items())
+ANY_TYPE = Subcommand(
+    "TYPE NAME... | TYPE/NAME... | COMMAND",
+    "Free what is stuck in Kubernetes.",
+    "Finds the real cause, shows the gentlest fix, asks, applies it and proves that it worked. TYPE"
+    f" is any kind, spelled as for kubectl.\n\n\b\nCommands, each with its own --help:\n{_LISTING}\n\n"
+    "Exit codes: 0 done and verified, 1 error, 2 usage, 3 still stuck, 4 needs consent, 5 cannot tell."
+    " --version prints the version.",
+    [
+        "scan",
+        "ns test",
+        "why pod/worker -n farm",
+        "crd ovens.example.com --dry-run",
+        "configmap -A --yes",
+    ],
+    [*_ANY_GOAL, *flags.WRITING],
+)

@@ -1,0 +1,116 @@
+"""Shell completion, by kubectl's convention: the words so far in, candidates and `:4` out."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from kubectl_unstick.cli import arguments, flags
+from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS
+from kubectl_unstick.cli.connect import proxy_for
+from kubectl_unstick.cli.options import backup_dir
+from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.view import Cluster, View
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.steps import Risk, risk_names
+from kubectl_unstick.model.text import visible
+from kubectl_unstick.run import completion
+from kubectl_unstick.run.history import History
+
+NO_FILES, FILES = ":4", ":0"
+_PATIENCE = 2.0
+_PATHS = ("--backup-dir", "--kubeconfig")
+
+
+def candidates(argv: Sequence[str]) -> list[str]:
+    *before, typed = argv or [""]
+    flag = flags.BY_SPELLING.get(before[-1]) if before else None
+    valued = flag.opts[-1] if flag and not flag.is_flag else ""
+    line = arguments.read(before[:-1] if valued else before)
+    if typed.startswith("-") and "=" in typed:
+        # The shell completes only what follows the equals sign.
+        valued, _, typed = typed.partition("=")
+    if valued in _PATHS:
+        return [FILES]
+    found = (
+        _values(line, valued, typed)
+        if valued
+        else _flags(line)
+        if typed.startswith("-")
+        else _words(line, typed)
+    )
+    return [
+        *(
+            word
+            for word in dict.fromkeys(found)
+            if word.startswith(typed) and word == visible(word)
+        ),
+        NO_FILES,
+    ]
+
+
+def _flags(line: arguments.CommandLine) -> list[str]:
+    subcommand = SUBCOMMANDS.get(line.words[0], ANY_TYPE) if line.words else ANY_TYPE
+    return sorted(
+        [
+            *(name for flag in subcommand.flags for name in flag.opts if name.startswith("--")),
+            "--help",
+        ]
+    )
+
+
+def _values(line: arguments.CommandLine, flag: str, typed: str) -> list[str]:
+    if flag == "--allow":
+        chosen, comma, _ = typed.rpartition(",")
+        return [
+            f"{chosen}{comma}{name}" for name in risk_names(Risk) if name not in chosen.split(",")
+        ]
+    if flag in ("-n", "--namespace"):
+        return _ask(line, lambda view, _: completion.namespaces(view))
+    return list(flags.FORMATS) if flag in ("-o", "--output") else []
+
+
+def _words(line: arguments.CommandLine, typed: str) -> list[str]:
+    name = line.words[0].lower() if line.words else ""
+    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
+    words = line.words[1:] if name in SUBCOMMANDS else line.words
+    if name in ("history", "undo"):
+        return (
+            []
+            if words
+            else [run.id for run in History(backup_dir(line.value("--backup-dir"))).runs]
+        )
+    if name == "scan":
+        return []
+    kind, slash, _ = typed.partition("/")
+    kind = kind if slash else subcommand.type or next(iter(words), "")
+    if kind and "/" not in kind:
+        names = _ask(line, lambda view, namespace: completion.stuck_names(view, kind, namespace))
+        return [f"{kind}/{each}" if slash else each for each in names if each not in words]
+    ours = list(SUBCOMMANDS) if not name else ["helm"] if name == "why" else []
+    return ours + _ask(line, lambda view, _: completion.types(view))
+
+
+def _ask(
+    line: arguments.CommandLine, question: Callable[[View, str], Awaitable[list[str]]]
+) -> list[str]:
+    """Never prompts, and answers nothing rather than late."""
+    known = (*flags.CONNECTION_FLAGS, *flags.CONNECTION_SWITCHES)
+    connection = [(name[2:], value or "true") for name, value in line.flags if name[2:] in known]
+    with (
+        suppress(UnstickError, asyncio.TimeoutError),
+        proxy_for(connection, line.value("--namespace"), may_prompt=False) as proxy,
+    ):
+
+        async def answer() -> list[str]:
+            client = Client(proxy, _PATIENCE, lambda _: None)
+            try:
+                return await asyncio.wait_for(
+                    question(Cluster(client).view(), proxy.endpoint.namespace), _PATIENCE
+                )
+            finally:
+                await client.close()
+
+        return asyncio.run(answer())
+    return []

@@ -1,0 +1,30 @@
+"""Starts the proxy while the heavy modules are imported: each takes a few tenths of a second."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+from kubectl_unstick.cluster import kubeconfig
+from kubectl_unstick.cluster.proxy import Proxy
+
+
+@contextmanager
+def proxy_for(
+    connection: Sequence[tuple[str, str]], namespace: str, *, may_prompt: bool
+) -> Iterator[Proxy]:
+    with ExitStack() as cleanup:
+
+        def start() -> Proxy:
+            proxy = Proxy(kubeconfig.resolve(connection, namespace), may_prompt=may_prompt)
+            cleanup.callback(proxy.close)
+            return proxy
+
+        with ThreadPoolExecutor(1) as pool:
+            starting = pool.submit(start)
+            importlib.import_module("kubectl_unstick.cli.jobs")
+        proxy = starting.result()
+        proxy.wait_until_serving()
+        yield proxy

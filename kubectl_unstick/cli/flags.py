@@ -1,0 +1,176 @@
+"""Every flag, defined once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from kubectl_unstick.model.options import check_name
+from kubectl_unstick.model.steps import FORCE, Risk, risk_names
+from kubectl_unstick.model.text import suggestion
+from kubectl_unstick.model.times import parse_duration
+
+FORMATS = ("wide", "json", "name")
+# Passed on to kubectl. The first few are the ones that --help shows.
+CONNECTION_FLAGS = (
+    *("context", "kubeconfig", "cluster", "user", "as", "as-group", "server", "token", "as-uid"),
+    *("as-user-extra", "cache-dir", "certificate-authority", "client-certificate", "client-key"),
+    *("tls-server-name", "username", "password"),
+)
+CONNECTION_SWITCHES = (
+    "insecure-skip-tls-verify",
+    "disable-compression",
+    "match-server-version",
+    "warnings-as-errors",
+)
+CREDENTIALS = ("token", "password")
+
+
+def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    seconds = None if text is None else parse_duration(text)
+    if text is not None and seconds is None:
+        raise click.BadParameter(f'"{text}" is not a duration; write it like 30s, 15m or 1h30m')
+    return seconds
+
+
+def _request_timeout(
+    context: click.Context, flag: click.Parameter, text: str | None
+) -> float | None:
+    """kubectl takes a bare number of seconds for this flag alone."""
+    return _duration(context, flag, f"{text}s" if text and text.isdecimal() else text)
+
+
+def _listed(values: Sequence[str]) -> list[str]:
+    return [word.strip() for value in values for word in value.split(",") if word.strip()]
+
+
+def _risks(_: click.Context, __: click.Parameter, values: Sequence[str]) -> frozenset[Risk]:
+    known, names = risk_names(Risk), [name.lower() for name in _listed(values)]
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known) or f"; choose from {', '.join(known)}"
+            raise click.BadParameter(f'"{name}" is not a risk{hint}')
+    return frozenset(map(Risk, names))
+
+
+def _finalizers(_: click.Context, __: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+    # An unset shell variable must not come to mean every finalizer.
+    if not all(values):
+        raise click.BadParameter("the name is empty")
+    return tuple(values)
+
+
+def _claim(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    namespace, slash, name = text.lower().partition("/")
+    if not slash:
+        raise click.BadParameter(f'"{text}" is not NAMESPACE/CLAIM')
+    return check_name(namespace, "namespace"), check_name(name, "claim name")
+
+
+def _switch(*names: str, help: str = "", **more: Any) -> click.Option:
+    return click.Option(names, is_flag=True, help=help, **more)
+
+
+def _value(*names: str, metavar: str, help: str = "", **more: Any) -> click.Option:
+    return click.Option(names, metavar=metavar, help=help, **more)
+
+
+SELECTING = [
+    _value(
+        "-l", "--selector", metavar="SELECTOR", help="Take the stuck objects with these labels."
+    ),
+    _switch("--all", help="Take every stuck object of the type."),
+    _switch("-A", "--all-namespaces", help="Look in every namespace."),
+    _switch("--ignore-not-found", help="Exit 0 if a target does not exist."),
+]
+OLDER_THAN = _value(
+    "--older-than",
+    metavar="DURATION",
+    callback=_duration,
+    help="How long a thing must have waited to count as stuck: 30s, and 15m for Helm.",
+)
+FINALIZER = _value(
+    "--finalizer",
+    metavar="NAME",
+    multiple=True,
+    callback=_finalizers,
+    help="Force only this finalizer. Can be repeated.",
+)
+DELETE_VOLUMES = _switch(
+    "--delete-volumes", help="Do not set Retain, so that Delete volumes are destroyed."
+)
+RESCUE = _switch("--rescue", help="The deletion was a mistake: bring it back.")
+RESERVE = _switch("--reserve", help="Keep the volume for its former claim's name.")
+FOR_CLAIM = _value(
+    "--for", metavar="NS/CLAIM", callback=_claim, help="Keep the volume for this claim."
+)
+HELM = [
+    _switch("--uninstall", help="Remove the release, from any state."),
+    _switch("--no-hooks", help="Agree to skip the release's delete hooks."),
+    _switch("--forget", help="Drop only the release's records."),
+]
+CONSENT = [
+    _switch("-y", "--yes", help="Ask nothing. Accepts a plan that has no risk."),
+    _value(
+        "--allow",
+        metavar="RISK[,RISK]",
+        multiple=True,
+        callback=_risks,
+        help=f"Accept these risks: {', '.join(risk_names(Risk))}.",
+    ),
+    _switch("--force", help=f"Short for --allow {','.join(risk_names(FORCE))}."),
+    _switch("--dry-run", help="Show the plan and its kubectl commands; change nothing."),
+]
+BACKUP_DIR = _value(
+    "--backup-dir",
+    metavar="DIR",
+    help="Where runs are saved. Default: $XDG_STATE_HOME/kubectl-unstick, else under ~/.local/state.",
+)
+NO_BACKUP = _switch("--no-backup", help="Save nothing.")
+TIMEOUT = _value(
+    "--timeout",
+    metavar="DURATION",
+    callback=_duration,
+    help="A cap on the whole run. Default: give up after 3m with no progress.",
+)
+OUTPUT = [
+    _value(
+        "-o",
+        "--output",
+        metavar="|".join(FORMATS),
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="The output format.",
+    ),
+    _switch("--no-headers", help="Print tables without headers."),
+]
+CONNECTION = [
+    _value("-n", "--namespace", metavar="NAME", multiple=True, help="As in kubectl."),
+    *(
+        _value(
+            f"--{name}",
+            *(["-s"] if name == "server" else []),
+            metavar="TEXT",
+            multiple=True,
+            hidden=index > 1,
+            help="As in kubectl.",
+        )
+        for index, name in enumerate(CONNECTION_FLAGS)
+    ),
+    *(_switch(f"--{name}", hidden=True) for name in CONNECTION_SWITCHES),
+    _value(
+        "--request-timeout",
+        metavar="DURATION",
+        callback=_request_timeout,
+        help="A cap on each request: 45s. kubectl's other connection flags work too.",
+    ),
+    _switch("-v", "--verbose", help="Print each request on stderr."),
+]
+WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, TIMEOUT, *OUTPUT, *CONNECTION]
+# Every command takes these, so that a script can pass one set of flags to all.
+COMMON = [OLDER_THAN, *WRITING]
+EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
+BY_SPELLING = {spelling: flag for flag in EVERY for spelling in flag.opts}

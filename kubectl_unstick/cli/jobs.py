@@ -1,0 +1,88 @@
+"""Runs a subcommand against the cluster. Importing this imports kr8s."""
+
+from __future__ import annotations
+
+import asyncio
+
+from kubectl_unstick.causes import focused, guided
+from kubectl_unstick.causes.planning import Planner
+from kubectl_unstick.cli.console import STDERR, Console
+from kubectl_unstick.cli.screen import Screen
+from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.proxy import Proxy
+from kubectl_unstick.cluster.view import Cluster
+from kubectl_unstick.model.errors import OutOfTimeError, UnstickError
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.results import Report
+from kubectl_unstick.run import selection
+from kubectl_unstick.run.clock import Clock
+from kubectl_unstick.run.history import History
+from kubectl_unstick.run.scan import scan
+from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.undo import undo
+from kubectl_unstick.run.unstick import unstick
+from kubectl_unstick.run.why import why
+
+_FOCUSED: dict[str, Planner] = {
+    "finalize-namespace": focused.finalize_namespace,
+    "patch-finalizers": focused.patch_finalizers,
+    "clear-claimref": focused.clear_claimref,
+}
+
+
+def perform(name: str, proxy: Proxy, options: Options, console: Console) -> int:
+    endpoint = proxy.endpoint
+    report = Report(endpoint.context, endpoint.server)
+    screen = Screen(console, options, report)
+
+    def log(line: str) -> None:
+        if options.verbose:
+            console.print(STDERR, [line])
+
+    async def work() -> None:
+        client = Client(proxy, options.request_timeout, log)
+        clock, history = Clock(options.timeout, report), History(options.backup_dir)
+        try:
+            await _dispatch(
+                name,
+                Session(
+                    Cluster(client), options, endpoint.namespace, screen, report, clock, history
+                ),
+            )
+        except UnstickError as error:
+            report.error = error
+        finally:
+            screen.finish()
+            await client.close()
+
+    asyncio.run(work())
+    return report.exit_code
+
+
+async def _dispatch(name: str, session: Session) -> None:
+    options = session.options
+    refs: list[Ref] = []
+
+    async def read() -> None:
+        await session.connect()
+        if name == "scan":
+            await scan(session)
+        elif name != "undo":
+            refs.extend(
+                await selection.resolve(
+                    session.cluster.view(), options.selection, session.namespace
+                )
+            )
+        if name == "why":
+            await why(session, refs)
+
+    if not await session.clock.limit(read()):
+        if not session.report.signal:
+            raise OutOfTimeError(
+                f"the time ran out (--timeout) while reading from {session.report.server}"
+            )
+    elif name == "undo":
+        await undo(session, options.selection.words[0].lower())
+    elif name not in ("scan", "why"):
+        await unstick(session, _FOCUSED.get(name, guided.plan), refs)

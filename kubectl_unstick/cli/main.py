@@ -1,0 +1,116 @@
+"""The entry points. Every error becomes one line and an exit code here."""
+
+from __future__ import annotations
+
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+import click
+
+from kubectl_unstick import __version__
+from kubectl_unstick.cli import arguments, options
+from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS
+from kubectl_unstick.cli.connect import proxy_for
+from kubectl_unstick.cli.console import STDERR, STDOUT, Console
+from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
+from kubectl_unstick.model.objects import OUR_NAME
+from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.results import Report
+
+# The least and the most words that follow these subcommands.
+_WORD_COUNTS = {"scan": (0, 0), "history": (0, 1), "undo": (1, 1)}
+
+
+class _SignalError(BaseException):
+    """A signal before the first request, or after the last, when there is nothing to clean up."""
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def complete() -> None:
+    sys.exit(run(["__complete", *sys.argv[1:]]))
+
+
+def run(argv: Sequence[str]) -> int:
+    # Most of what we allocate lives until we exit, and looking through it is a tenth of a run.
+    gc.set_threshold(50_000)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    console, line, report = Console(), arguments.read(argv), Report()
+    try:
+        return _complete(argv[1:], console) if argv[:1] == ["__complete"] else _run(line, console)
+    except UnstickError as error:
+        report.error = error
+        console.print(STDERR, [f"error: {error}"])
+    except _SignalError as interruption:
+        report.signal = interruption.args[0]
+    if line.value("--output").lower() == "json":
+        from kubectl_unstick.report.document import document
+
+        console.json(document(report, None))
+    return report.exit_code
+
+
+def _interrupt(number: int, _: FrameType | None) -> None:
+    raise _SignalError(number)
+
+
+def _complete(argv: Sequence[str], console: Console) -> int:
+    from kubectl_unstick.cli.completion import candidates
+
+    console.print(STDOUT, candidates(argv))
+    return Exit.OK
+
+
+def _run(line: arguments.CommandLine, console: Console) -> int:
+    if line.words[:1] == ["help"]:
+        line.words, line.flags = line.words[1:], [("--help", None)]
+    name = line.words[0].lower() if line.words else ""
+    name = name if name in SUBCOMMANDS else ""
+    title = f"kubectl unstick {name}".rstrip()
+    if line.has("--version") or line.words == ["version"]:
+        console.print(STDOUT, [f"{OUR_NAME} {__version__}"])
+        return Exit.OK
+    if line.has("--help") or not (line.words or line.flags or line.error):
+        command = SUBCOMMANDS.get(name, ANY_TYPE).command()
+        text = command.get_help(click.Context(command, info_name=title, **command.context_settings))
+        console.print(STDOUT if line.flags else STDERR, text.splitlines())
+        return Exit.OK if line.flags else Exit.USAGE
+    try:
+        chosen = _parse(line, name, title)
+    except UsageError as error:
+        raise UsageError(f"{error} (see {title} --help)") from None
+    if name == "history":
+        from kubectl_unstick.cli.past import show_history
+
+        return show_history(chosen, console)
+    with proxy_for(chosen.connection, chosen.namespace, may_prompt=True) as proxy:
+        from kubectl_unstick.cli.jobs import perform
+
+        return perform(name, proxy, chosen, console)
+
+
+def _parse(line: arguments.CommandLine, name: str, title: str) -> Options:
+    if line.error:
+        raise line.error
+    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
+    words = line.words[1:] if name else line.words
+    line.words = [name, *words] if name else words
+    try:
+        values = subcommand.command().make_context(title, [*line.spelled(), "--", *words]).params
+    except click.NoSuchOption as error:
+        raise UsageError(f"{error.option_name} does not apply to this command") from None
+    except click.UsageError as error:
+        raise UsageError(error.format_message()) from None
+    chosen = options.build(line, values, subcommand.type)
+    if name not in _WORD_COUNTS:
+        chosen.selection.named()
+    elif not _WORD_COUNTS[name][0] <= len(words) <= _WORD_COUNTS[name][1]:
+        raise UsageError(f"{name} takes {subcommand.usage or 'no names'}")
+    return chosen

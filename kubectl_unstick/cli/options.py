@@ -1,0 +1,104 @@
+"""From parsed flags to the options of a run."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from kubectl_unstick.cli.arguments import CommandLine
+from kubectl_unstick.cli.flags import CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
+from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.options import Commands, Consent, Intent, Options, Selection, check_name
+from kubectl_unstick.model.steps import FORCE
+from kubectl_unstick.model.text import without_password
+
+_EXCLUSIVE = (
+    ("rescue", "uninstall", "forget", "for"),
+    ("rescue", "delete_volumes"),
+    ("reserve", "for"),
+)
+_NOT_REPEATED = [
+    f"--{name}"
+    for name in (
+        *CONNECTION_FLAGS,
+        *CONNECTION_SWITCHES,
+        "yes",
+        "allow",
+        "force",
+        "dry-run",
+        "namespace",
+    )
+]
+
+
+def build(line: CommandLine, values: dict[str, Any], fixed_type: str) -> Options:
+    for names in _EXCLUSIVE:
+        given = [f"--{name.replace('_', '-')}" for name in names if values.get(name)]
+        if len(given) > 1:
+            raise UsageError(f"{given[0]} and {given[1]} cannot go together")
+    if values.get("selector") == "":
+        raise UsageError("the selector is empty; to take every stuck object, say --all")
+    connection = [
+        (name, value) for name in CONNECTION_FLAGS for value in values[name.replace("-", "_")]
+    ]
+    connection += [(name, "true") for name in CONNECTION_SWITCHES if values[name.replace("-", "_")]]
+    shown = [
+        (name, without_password(value)) for name, value in connection if name not in CREDENTIALS
+    ]
+    namespace = _namespace(values["namespace"])
+    return Options(
+        intent=_intent(values),
+        consent=Consent(
+            values["yes"],
+            values["allow"] | (FORCE if values["force"] else set()),
+            values["dry_run"],
+        ),
+        selection=Selection(
+            values.get("words", ()),
+            fixed_type,
+            values.get("selector") or "",
+            values.get("all", False),
+            values.get("all_namespaces", False),
+        ),
+        commands=Commands(tuple(shown)),
+        connection=tuple((name, value) for name, value in connection if value),
+        namespace=namespace,
+        request_timeout=values["request_timeout"],
+        timeout=values["timeout"] or None,
+        ignore_not_found=values.get("ignore_not_found", False),
+        backup_dir=backup_dir(values["backup_dir"]),
+        no_backup=values["no_backup"],
+        output=values["output"] or "",
+        headers=not values["no_headers"],
+        verbose=values["verbose"],
+        arguments=(
+            *line.words,
+            *(("-n", namespace) if namespace else ()),
+            *line.spelled(_NOT_REPEATED),
+        ),
+    )
+
+
+def backup_dir(given: str | None) -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return Path(os.path.abspath(os.path.expanduser(given or f"{state}/kubectl-unstick")))
+
+
+def _intent(values: dict[str, Any]) -> Intent:
+    switches = ("delete_volumes", "rescue", "reserve", "uninstall", "no_hooks", "forget")
+    return Intent(
+        older_than=values["older_than"],
+        finalizers=values.get("finalizer", ()),
+        for_claim=values.get("for"),
+        helm_driver=os.environ.get("HELM_DRIVER", ""),
+        **{name: values.get(name, False) for name in switches},
+    )
+
+
+def _namespace(given: tuple[str, ...]) -> str:
+    names = sorted(set(given) - {""})
+    # kubectl would take the last, and aim at objects that the user did not mean.
+    if len(names) > 1:
+        raise UsageError(f"-n names {' and '.join(names)}; run one command for each namespace")
+    return check_name(names[0], "namespace") if names else ""

@@ -1,0 +1,1 @@
+"""Findings, plans and results as tables or JSON. Builds text, and prints none."""

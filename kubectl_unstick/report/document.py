@@ -1,0 +1,91 @@
+"""The one JSON document of `-o json`. docs/json.md is its contract: add to it, never rename."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.findings import Finding
+from kubectl_unstick.model.objects import Json, Ref
+from kubectl_unstick.model.options import Commands, Options
+from kubectl_unstick.model.results import Group, Report, Status
+from kubectl_unstick.model.steps import Step, risk_names
+from kubectl_unstick.model.times import format_time
+from kubectl_unstick.report.equivalents import equivalent
+from kubectl_unstick.report.results import is_error, ways_ahead
+
+SCHEMA_VERSION = 1
+
+
+def document(report: Report, options: Options | None) -> Json:
+    commands = options.commands if options else Commands()
+    ways = ways_ahead(report, options) if options else []
+    failures = [each.text for each in report.outcomes if is_error(each)]
+    failures += [
+        f"{each.target}: {each.text}" for each in report.outcomes if each.exit is Exit.NEEDS_CONSENT
+    ]
+    error = f"ended by signal {report.signal}" if report.signal else next(iter(failures), "")
+    optional = {
+        "run": report.run,
+        "error": str(report.error or error),
+        "nextCommands": [{"purpose": purpose, "command": command} for purpose, command in ways],
+    }
+    return {
+        "schemaVersion": SCHEMA_VERSION,
+        "context": report.context,
+        "server": report.server,
+        "exitCode": report.exit_code,
+        "findings": [_finding(*found) for found in report.findings.values()],
+        "steps": [
+            _step(step, status, commands)
+            for step, status in sorted(report.steps.items(), key=lambda pair: pair[0].order)
+        ],
+        "results": [
+            {"object": each.target.as_json(), "exitCode": each.exit.value, "detail": each.text}
+            for each in report.outcomes
+        ],
+        "groups": [_group(group) for group in report.groups],
+        "unread": [asdict(each) for each in report.unread.values()],
+        "keptVolumes": [asdict(each) for each in report.kept_volumes],
+        "notes": report.notes,
+        "tooYoung": report.too_young,
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def _finding(target: Ref, depth: int, finding: Finding) -> Json:
+    return {
+        "object": finding.ref.as_json(),
+        "cause": finding.cause,
+        "detail": finding.detail,
+        "heldBy": finding.held_by,
+        "state": finding.state.value,
+        "since": format_time(finding.since) if finding.since else None,
+        "evidence": finding.evidence,
+        "advice": finding.advice,
+        "target": target.as_json(),
+        "depth": depth,
+    }
+
+
+def _step(step: Step, status: Status, commands: Commands) -> Json:
+    return {
+        "action": step.action.value,
+        "object": step.ref.as_json(),
+        "summary": step.summary,
+        "consequence": step.consequence,
+        "risks": risk_names(step.risks),
+        "command": equivalent(step, commands),
+        "status": status.value,
+    }
+
+
+def _group(group: Group) -> Json:
+    return {
+        "cause": group.root.cause,
+        "heldBy": group.root.held_by,
+        "detail": group.root.detail,
+        "objects": [plan.target.as_json() for plan in group.plans],
+        "commands": group.commands,
+        "advice": group.root.advice,
+    }

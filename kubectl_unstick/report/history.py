@@ -1,0 +1,76 @@
+"""Past runs, as tables and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubectl_unstick.model.history import PastRun
+from kubectl_unstick.model.objects import Json
+from kubectl_unstick.report.tables import Style, paragraphs
+
+
+def ending(run: PastRun) -> str:
+    if not run.readable:
+        return "unreadable"
+    if run.exit_code is not None:
+        return f"exit {run.exit_code}"
+    return "running" if run.running else "cut off"
+
+
+def overview(style: Style, runs: Sequence[PastRun]) -> list[str]:
+    rows = [
+        [
+            run.id,
+            run.started,
+            run.context or run.cluster.server,
+            str(len(run.steps)),
+            ending(run),
+            run.command,
+        ]
+        for run in runs
+    ]
+    return style.table(("RUN", "STARTED", "CONTEXT", "STEPS", "ENDED", "COMMAND"), rows)
+
+
+def details(style: Style, run: PastRun) -> list[str]:
+    rows = [
+        [
+            str(step.number),
+            step.summary,
+            str(step.ref),
+            step.ref.namespace,
+            step.status.value,
+            str(step.saved or ""),
+        ]
+        for step in run.steps
+    ]
+    head = [
+        f"Run {run.id}, {run.started}, {ending(run)}",
+        f"Context {run.context} ({run.cluster.server})",
+        run.command,
+    ]
+    steps = style.table(("STEP", "ACTION", "OBJECT", "NAMESPACE", "STATUS", "SAVED"), rows)
+    return paragraphs(head if style.headers else [], steps)[:-1]
+
+
+def as_json(run: PastRun) -> Json:
+    return {
+        "run": run.id,
+        "started": run.started,
+        "command": run.command,
+        "context": run.context,
+        "server": run.cluster.server,
+        "exitCode": run.exit_code,
+        "problem": run.problem,
+        "folder": str(run.folder),
+        "steps": [
+            {
+                "action": step.action.value,
+                "object": step.ref.as_json(),
+                "summary": step.summary,
+                "status": step.status.value,
+                "saved": str(step.saved or ""),
+            }
+            for step in run.steps
+        ],
+    }

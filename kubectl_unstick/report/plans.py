@@ -1,0 +1,109 @@
+"""A diagnosis and its plan, as tables."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable, Iterator, Sequence
+
+from kubectl_unstick.model.findings import Finding, Plan, in_order
+from kubectl_unstick.model.options import Commands
+from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
+from kubectl_unstick.model.text import some
+from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.report.equivalents import equivalent
+from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
+
+_MOST_REMARKS = 12
+
+
+def age(findings: Sequence[Finding]) -> str:
+    since = min((finding.since for finding in findings if finding.since), default=time.time() + 1)
+    return format_duration(time.time() - since) if since <= time.time() else ""
+
+
+def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
+    several = spans_namespaces(finding.ref for plan in plans for finding in plan.chain)
+
+    def rows(findings: Sequence[Finding], depth: int) -> Iterator[list[str]]:
+        for group in style.fold(findings, _alike):
+            refs, first = [finding.ref for finding in group], group[0]
+            name = "  " * depth + objects_cell(refs)
+            yield [name, namespace_cell(refs, several), age(group), first.held_by, first.detail]
+            yield from rows([child for finding in group for child in finding.children], depth + 1)
+
+    tops = [finding for plan in plans for finding in plan.findings]
+    return style.table(
+        ("OBJECT", "NAMESPACE", "STUCK", "HELD BY", "WHY"), list(rows(_once(tops), 0))
+    )
+
+
+def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[str]:
+    """The evidence and advice of each link, told once for the links that share it."""
+    about: dict[tuple[str, ...], list[str]] = {}
+    for finding in (finding for plan in plans for finding in plan.chain):
+        plain = finding.cause == "controller-gone" and not (all_evidence or style.wide)
+        lines = [] if plain else [f"- {line}" for line in finding.evidence]
+        lines += [line if line.startswith(" ") else f"> {line}" for line in finding.advice]
+        if lines:
+            about.setdefault(tuple(lines), []).append(str(finding.ref))
+    shown = list(about.items())[: None if style.wide else _MOST_REMARKS]
+    blocks = [
+        [f"{some(list(dict.fromkeys(names)), 3)}:", *(f"  {line}" for line in lines)]
+        for lines, names in shown
+    ]
+    more = [f"({len(about) - len(shown)} more with -o wide)"] if len(shown) < len(about) else []
+    return [line for block in blocks for line in block] + more
+
+
+def steps(style: Style, plans: Sequence[Plan]) -> list[str]:
+    ordered = in_order(step for plan in plans for step in plan.steps)
+    several = spans_namespaces(step.ref for step in ordered)
+    rows = []
+    for group in style.fold(
+        ordered, lambda s: (s.action, s.summary, s.ref.kind, s.consequence, s.risks, s.waits_for)
+    ):
+        refs, step = [each.ref for each in group], group[0]
+        later = f"once {step.waits_for}" if step.waits_for else ""
+        consequence = (
+            f"{step.consequence} ({later})"
+            if later and step.consequence
+            else later or step.consequence
+        )
+        risks = ",".join(risk_names(step.risks))
+        rows.append(
+            [step.summary, objects_cell(refs), namespace_cell(refs, several), risks, consequence]
+        )
+    for waiting in style.fold(
+        (plan for plan in plans if plan.goal), lambda plan: (plan.goal, plan.target.kind)
+    ):
+        refs = [plan.target for plan in waiting]
+        rows.append(
+            [
+                f"wait until {waiting[0].goal}",
+                objects_cell(refs),
+                namespace_cell(refs, several),
+                "",
+                "",
+            ]
+        )
+    numbered = [[str(number), *row] for number, row in enumerate(rows, 1)]
+    return style.table(("STEP", "ACTION", "OBJECT", "NAMESPACE", "RISK", "CONSEQUENCE"), numbered)
+
+
+def risks(plans: Sequence[Plan]) -> list[str]:
+    names = risk_names(risk for plan in plans for risk in plan.risks)
+    return [f"Risk {name}: {MEANINGS[Risk(name)]}" for name in names]
+
+
+def equivalents(plans: Sequence[Plan], commands: Commands) -> list[str]:
+    ordered = in_order(step for plan in plans for step in plan.steps)
+    lines = [f"  {command}" for step in ordered if (command := equivalent(step, commands))]
+    return ["The same with kubectl:", *lines] if lines else []
+
+
+def _alike(finding: Finding) -> Hashable:
+    return finding.ref.kind, finding.cause, finding.held_by, finding.detail
+
+
+def _once(findings: Sequence[Finding]) -> list[Finding]:
+    return list({(finding.ref, _alike(finding)): finding for finding in findings}.values())

@@ -1,0 +1,107 @@
+"""How a run ended, and how to go on from there."""
+
+from __future__ import annotations
+
+from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.results import Outcome, Report, Status
+from kubectl_unstick.model.steps import risk_names
+from kubectl_unstick.model.text import count, some
+from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
+
+_WORDS = {Status.APPLIED: "done", Status.FAILED: "failed", Status.UNKNOWN: "sent, fate unknown"}
+_MOST_NOTES = 30
+# An offer takes the place of these.
+_GOAL_FLAGS = ("--uninstall", "--no-hooks", "--forget", "--delete-volumes")
+
+
+def is_error(outcome: Outcome) -> bool:
+    return outcome.exit in (Exit.ERROR, Exit.USAGE, Exit.CANNOT_TELL)
+
+
+def table(style: Style, report: Report) -> list[str]:
+    outcomes = [outcome for outcome in report.outcomes if not is_error(outcome)]
+    cut_short = bool(report.run) and report.exit_code != Exit.OK
+    told = [
+        (step, _WORDS.get(status, "not done"))
+        for step, status in report.steps.items()
+        if (status in _WORDS or cut_short) and (style.wide or not step.optional)
+    ]
+    told.sort(key=lambda pair: (pair[1] == "not done", pair[0].order))
+    several = spans_namespaces(
+        [*(step.ref for step, _ in told), *(outcome.target for outcome in outcomes)]
+    )
+    cells = [(step.ref, f"{word}: {step.summary}") for step, word in told]
+    cells += [(outcome.target, outcome.text) for outcome in outcomes]
+    rows = []
+    for group in style.fold(cells, lambda cell: (cell[0].kind, cell[1])):
+        refs = [ref for ref, _ in group]
+        rows.append([objects_cell(refs), namespace_cell(refs, several), group[0][1]])
+    return style.table(("OBJECT", "NAMESPACE", "RESULT"), rows)
+
+
+def kept_volumes(style: Style, report: Report) -> list[str]:
+    rows = [
+        [
+            kept.name,
+            kept.claim,
+            kept.destroy
+            or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}",
+        ]
+        for kept in report.kept_volumes
+    ]
+    return style.table(("KEPT VOLUME", "CLAIM", "TO DESTROY ITS DATA"), rows)
+
+
+def notes(style: Style, report: Report) -> list[str]:
+    shown = report.notes[: None if style.wide else _MOST_NOTES]
+    hidden = len(report.notes) - len(shown)
+    return shown + ([f"({count(hidden, 'more note')} with -o wide)"] if hidden else [])
+
+
+def run_line(report: Report) -> list[str]:
+    saved = f"saved in {report.folder}" if report.folder else "nothing was saved (--no-backup)"
+    return [f"Run {report.run}: {saved}"] if report.run else []
+
+
+def caveats(style: Style, report: Report) -> list[str]:
+    """What was left out, for stderr."""
+    unread = list(report.unread.values())
+    if style.wide or len(unread) == 1:
+        lines = [f"Not read: {each.resource}: {each.reason}" for each in unread]
+    else:
+        names = some(sorted(report.unread), 12)
+        lines = (
+            [f"Not read: {names} (-o wide says why). The first: {unread[0].reason}"]
+            if unread
+            else []
+        )
+    if report.too_young:
+        lines.append(
+            f"Left out: {count(report.too_young, 'object')} too young to count as stuck (--older-than)"
+        )
+    return lines
+
+
+def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
+    """Complete commands, each with its purpose. The gentler ones come first."""
+    needs = [outcome.needs for outcome in report.outcomes if outcome.needs]
+    if not needs:
+        return []
+    words = list(options.arguments)
+    words = words[1:] if words[0] == "why" else words
+    if (
+        any(outcome.exit is Exit.OK for outcome in report.outcomes)
+        and report.run
+        and not options.ignore_not_found
+    ):
+        words.append("--ignore-not-found")
+    plain = [word for word in words if word not in _GOAL_FLAGS]
+    offers = dict.fromkeys(offer for each in needs for offer in each.offers)
+    ways = [
+        (offer.purpose, options.commands.unstick(*plain, offer.flag, "--yes")) for offer in offers
+    ]
+    flags = sorted({flag for each in needs for flag in each.flags})
+    risks = risk_names([*options.consent.allowed, *(risk for each in needs for risk in each.risks)])
+    allow = ["--allow", ",".join(risks)] if risks else []
+    return [*ways, ("to go ahead", options.commands.unstick(*words, *flags, "--yes", *allow))]
