@@ -1,4 +1,4 @@
-"""`foregroundDeletion` and `orphan`: follow them to what blocks, and leave them to the collector."""
+"""`foregroundDeletion` and `orphan`: find what blocks, and leave them to the collector."""
 
 from __future__ import annotations
 

@@ -70,7 +70,8 @@ async def patch_finalizers(case: Case, target: Ref) -> Plan:
             else "it has none in metadata.finalizers"
         )
         raise UnstickError(
-            f"{obj.ref.described} has no finalizer{' ' if missing else ''}{', '.join(missing)}; {has}"
+            f"{obj.ref.described} has no"
+            f" finalizer{' ' if missing else ''}{', '.join(missing)}; {has}"
         )
     stakes = [await _stake(case, obj, name) for name in names]
     if not (obj.deleting or (obj.namespace and await case.is_ending(obj.namespace))):
@@ -178,7 +179,8 @@ async def _stake(case: Case, obj: Object, name: str) -> Stake:
     ):
         guided = case.commands.unstick(*obj.ref.words)
         raise UnstickError(
-            f"without {name}, the attachment of {obj.ref} could never detach; free that first: {guided}"
+            f"without {name}, the attachment of {obj.ref} could never detach;"
+            f" free that first: {guided}"
         )
     return await finalizers.weigh(case, obj, name)
 

@@ -62,7 +62,8 @@ SUBCOMMANDS = {
     "pv": Subcommand(
         "NAME...",
         "Free a Terminating volume, or make a Released one Available.",
-        "A Released or Failed volume is kept for its former claim's name, so that no other claim can take its data.",
+        "A Released or Failed volume is kept for its former claim's name,"
+        " so that no other claim can take its data.",
         ["pv disk-1", "pv disk-1 --for shop/data", "pv disk-1 --rescue"],
         [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.WRITING],
         "persistentvolume",
@@ -97,7 +98,8 @@ SUBCOMMANDS = {
     "finalize-namespace": Subcommand(
         "NAME...",
         "Empty a Terminating namespace's spec.finalizers.",
-        "Content that remains, or that could not be read, stays in etcd and needs --allow orphans. `ns` frees it instead.",
+        "Content that remains, or that could not be read,"
+        " stays in etcd and needs --allow orphans. `ns` frees it instead.",
         ["finalize-namespace test", "finalize-namespace test --yes --allow orphans"],
         [*_FOCUSED, *flags.WRITING],
         "namespace",
@@ -105,7 +107,8 @@ SUBCOMMANDS = {
     "patch-finalizers": Subcommand(
         "TYPE NAME...",
         "Remove an object's metadata.finalizers.",
-        "Removes all of them, or each --finalizer, at once. Volumes that this could release are set to Retain first.",
+        "Removes all of them, or each --finalizer, at once."
+        " Volumes that this could release are set to Retain first.",
         [
             "patch-finalizers configmap mymap",
             "patch-finalizers oven/big -n bakery --finalizer example.com/cool",
@@ -115,7 +118,8 @@ SUBCOMMANDS = {
     "clear-claimref": Subcommand(
         "PV...",
         "Remove the claimRef of a Released or Failed volume.",
-        "Sets Retain first. While a Pending claim of another name could take the data, a plain clear needs --allow data-loss.",
+        "Sets Retain first. While a Pending claim of another name could take the data,"
+        " a plain clear needs --allow data-loss.",
         ["clear-claimref disk-1 --reserve", "clear-claimref disk-1 --for shop/data"],
         [*_FOCUSED, flags.RESERVE, flags.FOR_CLAIM, *flags.WRITING],
         "persistentvolume",
@@ -142,9 +146,10 @@ ANY_TYPE = Subcommand(
     "TYPE NAME... | TYPE/NAME... | COMMAND",
     "Free what is stuck in Kubernetes.",
     "Finds the real cause, shows the gentlest fix, asks, applies it and proves that it worked. TYPE"
-    f" is any kind, spelled as for kubectl.\n\n\b\nCommands, each with its own --help:\n{_LISTING}\n\n"
-    "Exit codes: 0 done and verified, 1 error, 2 usage, 3 still stuck, 4 needs consent, 5 cannot tell."
-    " --version prints the version.",
+    " is any kind, spelled as for kubectl.\n\n"
+    f"\b\nCommands, each with its own --help:\n{_LISTING}\n\n"
+    "Exit codes: 0 done and verified, 1 error, 2 usage, 3 still stuck, 4 needs consent,"
+    " 5 cannot tell. --version prints the version.",
     [
         "scan",
         "ns test",

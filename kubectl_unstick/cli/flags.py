@@ -128,7 +128,9 @@ CONSENT = [
 BACKUP_DIR = _value(
     "--backup-dir",
     metavar="DIR",
-    help="Where runs are saved. Default: $XDG_STATE_HOME/kubectl-unstick, else under ~/.local/state.",
+    help=(
+        "Where runs are saved. Default: $XDG_STATE_HOME/kubectl-unstick, else under ~/.local/state."
+    ),
 )
 NO_BACKUP = _switch("--no-backup", help="Save nothing.")
 TIMEOUT = _value(

@@ -84,6 +84,7 @@ def _own_cluster() -> str:
     port = os.environ.get("KUBERNETES_SERVICE_PORT")
     if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
         raise UnstickError(
-            "no kubeconfig names a cluster to use; set KUBECONFIG, or pass --kubeconfig or --context"
+            "no kubeconfig names a cluster to use; set KUBECONFIG,"
+            " or pass --kubeconfig or --context"
         )
     return f"https://{host}:{port}"

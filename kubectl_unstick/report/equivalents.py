@@ -16,7 +16,8 @@ def equivalent(step: Step, commands: Commands) -> str:
         now = ["--force", "--grace-period=0"] if write.grace == 0 else []
         return commands.kubectl("delete", *words, *now, "--wait=false")
     if isinstance(write, Create):
-        create = f"{shell('printf', '%s', compact(write.manifest))} | {commands.kubectl('create', '-f', '-')}"
+        manifest = shell("printf", "%s", compact(write.manifest))
+        create = f"{manifest} | {commands.kubectl('create', '-f', '-')}"
         delete = commands.kubectl("delete", *words, "--wait=false")
         return f"{create} && {delete}" if write.delete_at_once else create
     if isinstance(write, Finalize):

@@ -78,7 +78,8 @@ def caveats(style: Style, report: Report) -> list[str]:
         )
     if report.too_young:
         lines.append(
-            f"Left out: {count(report.too_young, 'object')} too young to count as stuck (--older-than)"
+            "Left out:"
+            f" {count(report.too_young, 'object')} too young to count as stuck (--older-than)"
         )
     return lines
 

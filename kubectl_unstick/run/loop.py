@@ -104,7 +104,8 @@ class Loop:
             return False
         left = min(plan.due for plan in young) - now
         self._session.frontend.progress(
-            f"waiting {format_duration(left)} for {young[0].target} to count as stuck (--older-than)"
+            f"waiting {format_duration(left)} for {young[0].target} to count as stuck"
+            " (--older-than)"
         )
         await waiting.until_changed(self._session.cluster, young, min(left, _LONGEST_PAUSE))
         return True

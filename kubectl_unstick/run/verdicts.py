@@ -23,7 +23,10 @@ def too_young(plan: Plan, now: float) -> str:
     if left <= (0 if plan.target.kind == RELEASE else LONGEST_WAIT_FOR_AGE + _SLACK):
         return ""
     if any(finding.until for finding in plan.chain):
-        return f"waiting, not stuck: a grace period, and then --older-than, end in {format_duration(left)}"
+        return (
+            "waiting, not stuck: a grace period, and then --older-than,"
+            f" end in {format_duration(left)}"
+        )
     live = "; its helm may still be at work" if plan.target.kind == RELEASE else ""
     return (
         f"too young to count as stuck for another {format_duration(left)}{live} (see --older-than)"

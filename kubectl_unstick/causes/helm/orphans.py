@@ -26,7 +26,8 @@ async def plan(case: Case, release: Ref) -> Plan:
         return Plan(release, result="uninstalled", notes=notes)
     if not orphans or case.intent.forget:
         raise NotFoundError(
-            f"{release.described} not found in Helm's Secret or ConfigMap driver; its SQL driver is invisible to us"
+            f"{release.described} not found in Helm's Secret or ConfigMap driver;"
+            " its SQL driver is invisible to us"
         )
     held_by, detail = (
         count(len(orphans), "orphan"),

@@ -52,7 +52,10 @@ async def plan(case: Case, release: Release) -> Plan:
     if release.latest.status == UNINSTALLING and not case.past.underway:
         finding = replace(finding, offer=Offer("to cancel the uninstall instead", "--rescue"))
     if pending:
-        detail = f"we cannot run {some([hook.title for hook in pending])}, which may be a deliberate guard"
+        detail = (
+            f"we cannot run {some([hook.title for hook in pending])},"
+            " which may be a deliberate guard"
+        )
         needs_flag = "" if case.intent.no_hooks else "--no-hooks"
         skipped = Finding(
             release.ref,

@@ -53,7 +53,8 @@ async def next_steps(case: Case, release: Release) -> list[str]:
     """For a release whose latest revision is, or is about to be, failed."""
     name, deployed = release.ref.name, release.deployed
     notes = [
-        f"Next, with your chart and values: {release.helm(case.commands, 'upgrade', '--install', name, 'CHART')}"
+        "Next, with your chart and values:"
+        f" {release.helm(case.commands, 'upgrade', '--install', name, 'CHART')}"
     ]
     if deployed is None:
         events = {
@@ -79,7 +80,8 @@ async def next_steps(case: Case, release: Release) -> list[str]:
     ]
     if only_new:
         notes.append(
-            f"A rollback would delete what only revision {release.latest.revision} knows: {some(only_new, 50)}"
+            f"A rollback would delete what only revision {release.latest.revision} knows:"
+            f" {some(only_new, 50)}"
         )
     return notes
 

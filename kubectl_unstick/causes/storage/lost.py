@@ -81,7 +81,8 @@ def _without_volume(case: Case, claim: Object, volume: Ref) -> Finding:
         "spec": spec,
     }
     advice = [
-        "keep the claim; the cluster no longer knows the disk's handle, so find it in the storage system",
+        "keep the claim; the cluster no longer knows the disk's handle,"
+        " so find it in the storage system",
         f"fill in the blanks, and give this to {case.commands.kubectl('create', '-f', '-')}",
         *(f"  {line}" for line in as_yaml(manifest).splitlines()),
     ]

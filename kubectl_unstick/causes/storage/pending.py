@@ -149,7 +149,8 @@ async def _new_volume(case: Case, claim: Object, volumes: list[Object]) -> Findi
         else "it has no storage class, and no volume fits"
     )
     advice = [
-        f"create the claim again with one of these classes: {case.commands.kubectl('get', 'storageclass')}"
+        "create the claim again with one of these classes:"
+        f" {case.commands.kubectl('get', 'storageclass')}"
     ]
     return _pending(claim, "storage-class-missing", "no storage class", detail, advice, evidence)
 

@@ -90,7 +90,8 @@ def _volume(case: Case, ref: Ref, volume: Object | None, claim: Object | None) -
     copy = copy or (next(iter(case.saved(ref)), None) if case.past.underway else None)
     if copy is None:
         raise UnstickError(
-            f"{ref} has gone, and no saved copy of it belongs to a claim; see kubectl unstick why pvc"
+            f"{ref} has gone, and no saved copy of it belongs to a claim;"
+            " see kubectl unstick why pvc"
         )
     return [_mistake(ref, "gone, but a copy was saved", [restore.recreate_volume(copy)])]
 

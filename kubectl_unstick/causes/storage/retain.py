@@ -1,4 +1,4 @@
-"""Before any other write, `Retain` on every volume that a plan could release, however indirectly."""
+"""Before any other write, `Retain` on each volume that a plan could release, even indirectly."""
 
 from __future__ import annotations
 
