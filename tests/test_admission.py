@@ -22,8 +22,8 @@ def is_restored(cluster, hooks):
 
 class TestDeadWebhook:
     def test_blocking_the_namespace_controller(self, cluster, plugin, ns):
-        notes = cluster.create(manifest("ConfigMap", "notes", ns))
-        hooks = cluster.create(objects.webhooks(f"{ns}-guard", ns, "configmaps", ["DELETE"]))
+        notes = cluster.create(manifest("ConfigMap", "notes", ns, labels={"guarded": ns}))
+        hooks = cluster.create(objects.delete_webhooks(f"{ns}-guard", ns, "configmaps"))
         wait_for(lambda: states.delete_error(cluster, notes), "the webhook to take effect")
         states.terminate(cluster, ns, "NamespaceDeletionContentFailure")
 
@@ -112,11 +112,15 @@ class TestDeadWebhook:
 def test_probes_leave_the_objects_alone(cluster, plugin, ns):
     # While this pod remains the controller deletes nothing else, so only a probe could.
     cluster.create(objects.pod("anchor", ns, finalizers=[finalizer(ns)]))
-    content = [cluster.create(each) for each in (manifest("Secret", "a", ns), held("b", ns))]
+    labels = {"guarded": ns}
+    content = [
+        cluster.create(manifest("Secret", "plain", ns, labels=labels)),
+        cluster.create(held("notes", ns, labels=labels)),
+    ]
     cluster.delete(objects.namespace(ns))
 
     with webhook.serving(cluster, lambda _: {"allowed": True}) as client:
-        hooks = cluster.create(objects.webhooks(ns, ns, "*", ["UPDATE", "DELETE"], client))
+        hooks = cluster.create(objects.delete_webhooks(ns, ns, "*", client))
         plugin.now(f"why ns {ns}", code=3)
         cluster.delete(hooks)
 

@@ -32,7 +32,7 @@ def test_owners_that_own_each_other_are_freed(cluster, plugin, ns):
     cluster.patch(first, {"metadata": {"ownerReferences": owned_by(second)}})
     states.let_garbage_collector_catch_up(cluster, ns)
     cluster.delete(first, propagationPolicy="Foreground")
-    cluster.wait(second, "metadata.deletionTimestamp")
+    cluster.delete(second, propagationPolicy="Foreground")
 
     plugin.now(f"why cm first -n {ns}", code=3)
     plugin.now(f"cm first -n {ns} --yes")

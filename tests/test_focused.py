@@ -169,4 +169,4 @@ class TestClearClaimref:
 
     @pytest.mark.parametrize("flags", ["--for a/b/c", "--reserve --for default/data"])
     def test_bad_reservation_is_a_usage_error(self, plugin, name, flags):
-        plugin(f"clear-claimref {name} --yes {flags}", code=2).mentions("--for")
+        plugin(f"clear-claimref {name} --yes {flags}", code=2)

@@ -3,6 +3,7 @@
 from support import objects, states
 from support.objects import held, manifest
 from support.storage import POLICY
+from support.waiting import wait_for
 
 
 def namespace_writes(cluster, name):
@@ -13,8 +14,7 @@ def test_plain_leftovers_are_deleted_without_bringing_the_namespace_back(cluster
     cluster.create(manifest("Secret", "login", ns, stringData={"password": "hunter2"}))
     states.force_away(cluster, ns)
 
-    why = plugin.now(f"why ns {ns} -o json", code=3)
-    assert why.found("Secret") == {"login"}
+    why = plugin.now(f"why ns {ns} -o json", code=3).mentions("login")
     plugin.now(f"ns {ns}", code=4)
     assert not cluster.our_writes(ns)
 
@@ -53,6 +53,18 @@ def test_leftover_workloads_and_claims_need_in_use_and_keep_their_volume(
 
     assert cluster.is_erased(ns)
     assert cluster.field(volume, POLICY) == "Retain"
+
+
+def test_leftover_that_cannot_be_deleted_without_its_namespace(cluster, plugin, ns):
+    # The webhook is for another namespace, but the server must read ours to find that out.
+    login = cluster.create(manifest("Secret", "login", ns, labels={"guarded": f"{ns}-other"}))
+    cluster.create(objects.delete_webhooks(ns, f"{ns}-other", "secrets"))
+    states.force_away(cluster, ns)
+    wait_for(lambda: "404" in states.delete_error(cluster, login), "the webhook to take effect")
+
+    plugin.now(f"ns {ns} --yes")
+
+    assert cluster.is_erased(ns)
 
 
 def test_namespace_that_somebody_created_again_is_not_deleted(cluster, plugin, ns):

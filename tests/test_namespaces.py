@@ -79,15 +79,16 @@ def test_first_plan_shows_content_that_will_block_once_the_pods_are_gone(cluster
 
 
 def test_more_content_than_one_page_is_all_found(cluster, plugin, ns):
-    node = states.add_node(cluster, ns, ready=False)
     # While this pod remains, the controller deletes nothing else.
-    cluster.create(objects.pod("anchor", ns, node["metadata"]["name"]))
+    cluster.create(objects.pod("anchor", ns, finalizers=[finalizer(ns)]))
     for number in range(510):
         cluster.create(manifest("ConfigMap", f"filler-{number}", ns))
     cluster.create(held("zzz-last", ns))
     cluster.delete(objects.namespace(ns))
 
     assert "zzz-last" in plugin.now(f"why ns {ns} -o json", code=3).found("ConfigMap")
+    for each in (held("zzz-last", ns), manifest("Pod", "anchor", ns)):
+        states.strip_finalizers(cluster, each)
 
 
 def test_alike_objects_fold_into_one_row_unless_wide(cluster, plugin, ns):
@@ -193,7 +194,8 @@ def test_unread_kinds_block_finalize(cluster, plugin, name):
     cluster.delete(namespace)
     cluster.wait(namespace, "spec.finalizers", [finalizer(name)])
 
-    plugin.now(f"ns {name} --yes --force --timeout 20s", code=(3, 5), env=env).mentions("secrets")
+    result = plugin.now(f"ns {name} --yes --force -o json", code=(3, 5), env=env)
 
+    assert "secrets" in json.dumps(result.json["unread"])
     assert cluster.get(namespace)
     assert not finalize_calls(cluster, name)

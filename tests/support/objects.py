@@ -161,6 +161,17 @@ def webhooks(name, namespace, resource, operations, client=None, kind="Validatin
     return manifest(f"{kind}WebhookConfiguration", name, webhooks=[hook])
 
 
+def delete_webhooks(name, namespace, resource, client=None):
+    """As webhooks(), for the DELETE of objects labelled guarded=NAMESPACE.
+
+    Without the label it would also fail other tests' deletions in namespaces that were forced
+    away, because the server cannot match a namespaceSelector against those.
+    """
+    configuration = webhooks(name, namespace, resource, ["DELETE"], client)
+    configuration["webhooks"][0]["objectSelector"] = {"matchLabels": {"guarded": namespace}}
+    return configuration
+
+
 def api_service(group, service, namespace="kube-system"):
     spec = {
         "group": group,
