@@ -32,8 +32,10 @@ class Mode(Enum):
 class Past:
     """What has been done for a target so far."""
 
-    # By this run, with the time of each.
-    applied: list[tuple[Step, float]] = field(default_factory=list)
+    # By this run, with the time of its first step and of the last of each action.
+    applied: list[Step] = field(default_factory=list)
+    started: float = 0
+    times: dict[Action, float] = field(default_factory=dict)
     # By a run that was cut off, and that this one carries on.
     inherited: set[Action] = field(default_factory=set)
     # An earlier round found it, so it has not always been missing.
@@ -45,11 +47,24 @@ class Past:
     def underway(self) -> bool:
         return bool(self.applied or self.inherited)
 
+    @property
+    def last_work(self) -> float:
+        """When the last step was applied that did more than wake a controller."""
+        return self.last(*(action for action in self.times if action is not Action.WAKE))
+
+    def add(self, step: Step, now: float) -> None:
+        self.applied.append(step)
+        self.started = self.started or now
+        self.times[step.action] = now
+
     def did(self, action: Action) -> bool:
         return action in self.inherited or bool(self.steps(action))
 
+    def last(self, *actions: Action) -> float:
+        return max((self.times.get(action, 0) for action in actions), default=0)
+
     def steps(self, action: Action) -> list[Step]:
-        return [step for step, _ in self.applied if step.action is action]
+        return [step for step in self.applied if step.action is action]
 
 
 @dataclass(frozen=True)
@@ -91,12 +106,10 @@ class Case:
         """Whether a controller that works may still get to it."""
         if since is None or self.view.now < since + self.intent.stuck_after:
             return True
-        for step, moment in self.past.applied:
-            usual = max(_PATIENCE, self.intent.stuck_after)
-            patience = _PATIENCE_AFTER_EXEMPTION if step.action is Action.EXEMPT else usual
-            if not step.optional and self.view.now < moment + patience:
-                return True
-        return False
+        return self.view.now < max(
+            self.past.last_work + max(_PATIENCE, self.intent.stuck_after),
+            self.past.last(Action.EXEMPT) + _PATIENCE_AFTER_EXEMPTION,
+        )
 
     def stuck_from(self, since: float | None) -> float | None:
         return None if since is None else since + self.intent.stuck_after

@@ -102,13 +102,10 @@ async def clear_claimref(case: Case, target: Ref) -> Plan:
         return case.gone(target)
     keep = case.intent.reserve or case.intent.for_claim
     held, wanted = chain.claim_ref(volume), released.wanted_claim(case, volume) if keep else None
-    if case.past.did(Action.SET_CLAIM_REF):
-        if volume.phase in released.PHASES:
-            return Plan(
-                volume.ref,
-                [replace(released.describe(volume), state=State.WAITING)],
-                goal="Available",
-            )
+    if case.past.steps(Action.SET_CLAIM_REF) and volume.phase in released.PHASES:
+        waiting = replace(released.describe(volume), state=State.WAITING)
+        return Plan(volume.ref, [waiting], goal="Available")
+    if case.past.did(Action.SET_CLAIM_REF) and volume.phase not in released.PHASES:
         whose = f" {'to' if held.uid else 'for'} claim {held.namespace}/{held.name}" if held else ""
         return Plan(volume.ref, result=f"{volume.phase}{whose}")
     if volume.phase not in released.PHASES or held is None:

@@ -16,7 +16,7 @@ from kubectl_unstick.model.objects import OUR_NAME, Object
 from kubectl_unstick.model.steps import Action, Step, step_on
 from kubectl_unstick.model.text import count, some
 from kubectl_unstick.model.times import format_time
-from kubectl_unstick.model.writes import Change, Delete, Edit, Finalize
+from kubectl_unstick.model.writes import Change, Edit, Finalize
 
 OWN_FINALIZER = "kubernetes"
 _WOKEN = f"{OUR_NAME}/woken"
@@ -123,9 +123,8 @@ def _past_metrics(namespace: Object, waits_for: str) -> Finding:
 def _controller_writes(namespace: Object) -> list[Step]:
     status = Edit((Change.guard(namespace, "status", "phase"),), "status")
     return [
-        step_on(namespace, Action.WAKE, "update its status", status),
+        step_on(namespace, Action.FINALIZE, "update its status", status),
         finalization(namespace, [OWN_FINALIZER]),
-        step_on(namespace, Action.DELETE, "delete", Delete()),
     ]
 
 
@@ -133,21 +132,16 @@ def _wake(case: Case, namespace: Object, content: Finding, own: list[Finding]) -
     """Its controller may sleep for 5 minutes. An annotation wakes it; a second DELETE does not."""
     below = [finding for _, finding in walk(content.children)]
     acting = any(step.ready for finding in below for step in finding.steps)
-    awaited = any(finding.state is State.WAITING or finding.until for finding in below)
+    awaited = any(each.until or (each.since and each.state is State.WAITING) for each in below)
     finishing = any(
         step.action is Action.FINALIZE and step.ready for each in own for step in each.steps
     )
     if finishing or (awaited and not acting):
         return []
-    wakes = [moment for step, moment in case.past.applied if step.action is Action.WAKE]
-    exempted = [moment for step, moment in case.past.applied if step.action is Action.EXEMPT]
-    if (
-        wakes
-        and case.view.now < wakes[-1] + _WAKE_INTERVAL * len(wakes)
-        and max(exempted, default=0) < wakes[-1]
-    ):
+    wakes, last = len(case.past.steps(Action.WAKE)), case.past.last(Action.WAKE)
+    if case.view.now < last + _WAKE_INTERVAL * wakes and case.past.last(Action.EXEMPT) < last:
         return []
-    stamp = f"{format_time(case.view.now)} #{len(wakes) + 1}"
+    stamp = f"{format_time(case.view.now)} #{wakes + 1}"
     if namespace.annotations:
         change = Change.of(namespace, ("metadata", "annotations", _WOKEN), stamp)
     else:

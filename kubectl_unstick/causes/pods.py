@@ -69,7 +69,7 @@ async def explain(case: Case, pod: Object) -> list[Finding]:
     if left > 0:
         detail = f"not stuck: its grace period ends in {format_duration(left)}"
         return [replace(finding, cause=GRACE_PERIOD, held_by="its grace period", detail=detail)]
-    patient = case.past.underway or case.is_young(pod.deleted_at)
+    patient = case.past.applied or case.is_young(pod.deleted_at)
     return [
         replace(
             finding,

@@ -69,11 +69,7 @@ async def _dispatch(name: str, session: Session) -> None:
         if name == "scan":
             await scan(session)
         elif name != "undo":
-            refs.extend(
-                await selection.resolve(
-                    session.cluster.view(), options.selection, session.namespace
-                )
-            )
+            refs.extend(await selection.resolve(session.cluster.view(), options, session.namespace))
         if name == "why":
             await why(session, refs)
 

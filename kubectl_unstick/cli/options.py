@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kubectl_unstick.cli.arguments import CommandLine
+from kubectl_unstick.cli.commands import SUBCOMMANDS
 from kubectl_unstick.cli.flags import CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.options import Commands, Consent, Intent, Options, Selection, check_name
@@ -60,6 +61,7 @@ def build(line: CommandLine, values: dict[str, Any], fixed_type: str) -> Options
             values.get("selector") or "",
             values.get("all", False),
             values.get("all_namespaces", False),
+            () if line.words and line.words[0] in SUBCOMMANDS else tuple(SUBCOMMANDS),
         ),
         commands=Commands(tuple(shown)),
         connection=tuple((name, value) for name, value in connection if value),

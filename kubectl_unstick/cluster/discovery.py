@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -60,7 +60,7 @@ class Catalog:
                 return kind
         return None
 
-    def resolve(self, typed: str) -> Kind:
+    def resolve(self, typed: str, also_suggest: Iterable[str] = ()) -> Kind:
         name, _, qualifier = typed.lower().partition(".")
         named = [kind for kind, served in self.served.items() if name in served.names]
         short = [kind for kind, served in self.served.items() if name in served.short_names]
@@ -73,7 +73,8 @@ class Catalog:
             choices = " or ".join(sorted(kind.resource for kind in matches))
             raise UnstickError(f'the type "{typed}" is ambiguous; say {choices}')
         if not matches:
-            raise UnstickError(f'the server has no resource type "{typed}"{self._hint(name)}')
+            hint = self._hint(name, also_suggest)
+            raise UnstickError(f'the server has no resource type "{typed}"{hint}')
         return matches[0]
 
     def _within(self, kinds: list[Kind], qualifier: str) -> list[Kind]:
@@ -87,11 +88,11 @@ class Catalog:
         ]
         return exact or [kind for kind in kinds if kind.group.startswith(qualifier)]
 
-    def _hint(self, name: str) -> str:
+    def _hint(self, name: str, also: Iterable[str]) -> str:
         known = (
             each for served in self.served.values() for each in (*served.names, *served.short_names)
         )
-        hint = suggestion(name, known) or "; see kubectl api-resources"
+        hint = suggestion(name, [*known, *also]) or "; see kubectl api-resources"
         dead = some([f"{group}/{version}" for group, version in self.dead])
         return f"{hint} ({dead} did not answer)" if dead else hint
 

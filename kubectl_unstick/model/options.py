@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.steps import Risk
-from kubectl_unstick.model.text import shell
+from kubectl_unstick.model.text import shell, suggestion
 
 STUCK_AFTER = 30.0
 RELEASE_STUCK_AFTER = 15 * 60.0
@@ -63,6 +63,8 @@ class Selection:
     labels: str = ""
     all: bool = False
     all_namespaces: bool = False
+    # What the first word may have been meant as, if it is no TYPE.
+    subcommands: tuple[str, ...] = ()
 
     @property
     def selects(self) -> bool:
@@ -77,7 +79,8 @@ class Selection:
         if self.selects and words:
             raise UsageError("give either names or -l, --all or -A, not both")
         if not (self.selects or words):
-            raise UsageError(f"give the name of a {types}, or select with -l, --all or -A")
+            hint = suggestion(types, self.subcommands)
+            raise UsageError(f'"{types}" needs a name, or -l, --all or -A{hint}')
         pairs = []
         for word in words or [""]:
             typed, slash, name = word.partition("/")

@@ -9,12 +9,12 @@ from contextlib import suppress
 from kubectl_unstick.causes.admission.exemptions import restoration
 from kubectl_unstick.causes.controllers.drivers import Disk
 from kubectl_unstick.causes.storage.chain import claim_ref, policy
+from kubectl_unstick.causes.storage.retain import destroy_command
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import each
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import KeptVolume, Status
-from kubectl_unstick.model.text import compact
 from kubectl_unstick.model.writes import Unexempt
 from kubectl_unstick.run.journal import Journal, JournalError
 from kubectl_unstick.run.session import Session
@@ -72,8 +72,7 @@ async def list_kept_volumes(session: Session, retained: Iterable[Object]) -> Non
                 return None
         disk, claim = Disk.of(before), claim_ref(before)
         if volume:
-            patch = compact({"spec": {"persistentVolumeReclaimPolicy": "Delete"}})
-            destroy = session.options.commands.kubectl("patch", "pv", before.name, "-p", patch)
+            destroy = destroy_command(session.options.commands, before.name)
         else:
             destroy = disk.cloud_command(delete=True)
         owner = f"{claim.namespace}/{claim.name}" if claim else ""

@@ -78,7 +78,7 @@ class Loop:
             session.report.too_young += young
             target.end(Exit.OK, "")
         elif plan.result:
-            seconds = view.now - past.applied[0][1] if past.applied else 0
+            seconds = view.now - past.started if past.applied else 0
             took = f" (after {format_duration(seconds)})" if seconds >= 1 else ""
             session.report.note(plan.notes or target.notes)
             target.end(Exit.OK, plan.result + took)

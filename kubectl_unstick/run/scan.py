@@ -11,7 +11,7 @@ from kubectl_unstick.causes.survey import survey
 from kubectl_unstick.cluster.view import each
 from kubectl_unstick.model.errors import CannotTellError, Exit, NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import API_SERVICE, Kind
+from kubectl_unstick.model.kinds import API_SERVICE, METRICS_GROUPS, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group, Outcome
@@ -22,6 +22,8 @@ from kubectl_unstick.run.session import Session
 # Past this many names, a command says --all, if that means the same objects.
 _MANY_NAMES = 10
 _AT_A_TIME = 500
+# What is in use is the cause, rather than each of its users.
+_MERE_USERS = ("claim-user", "volume-user", "helm-object", "helm-hook")
 
 
 async def scan(session: Session) -> None:
@@ -53,10 +55,9 @@ async def scan(session: Session) -> None:
     report.groups = _groups(
         stuck, suspects=[plan.target for plan in plans], options=session.options
     )
-    if view.unread and not stuck:
-        raise CannotTellError(
-            f"found nothing stuck, but could not read {some(sorted(view.unread))}"
-        )
+    gaps = sorted(name for name in view.unread if name.partition("/")[0] not in METRICS_GROUPS)
+    if gaps and not stuck:
+        raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")
 
 
 def _outermost(plans: list[Plan]) -> list[Plan]:
@@ -72,6 +73,8 @@ def _outermost(plans: list[Plan]) -> list[Plan]:
 
 def _roots(plan: Plan) -> list[Finding]:
     def counts(finding: Finding) -> bool:
+        if finding.cause in _MERE_USERS:
+            return any(map(counts, finding.children))
         return finding.state is not State.INFO or finding.cause == apiservices.CAUSE
 
     ends = [each for each in plan.chain if counts(each) and not any(map(counts, each.children))]

@@ -53,7 +53,7 @@ def _take(session: Session, target: Target, step: Step, result: Result) -> bool:
     target.attempts[step] += 1
     target.setback = result.why
     if result.status is Status.APPLIED or step.optional:
-        target.past.applied.append((step, session.cluster.client.now()))
+        target.past.add(step, session.cluster.client.now())
         session.report.note([step.afterwards] if step.afterwards else [])
         return True
     if result.status is Status.UNKNOWN:

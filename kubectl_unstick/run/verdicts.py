@@ -49,11 +49,8 @@ def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:
         later = any(
             step.ref != plan.target and step.action is not Action.UNEXEMPT for step in plan.steps
         )
-        first_write = target.past.applied[0][1] if target.past.applied else now
-        last_write = max(
-            (when for step, when in target.past.applied if not step.optional), default=first_write
-        )
-        if not (later and target.past.applied and now < last_write + _NEXT_WAVE):
+        last_write = max(target.past.started, target.past.last_work)
+        if not (later and now < last_write + _NEXT_WAVE):
             return Exit.STUCK, f"still stuck: {_tell(plan, left[0])}"
     return None
 

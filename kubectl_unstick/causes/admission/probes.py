@@ -115,6 +115,8 @@ async def _classify(
         # Names repeat between configurations.
         culprits = [hook for hook in named if hook.backend.address in error.message] or named
         return Refusal(Reason.DEAD_WEBHOOK, said, await _with_other_dead(case, culprits, hooks))
+    if "does not support dry run" in error.message:
+        return None
     if denied := _DENIED.search(error.message):
         return Refusal(
             Reason.LIVE_WEBHOOK, said, tuple(hook for hook in hooks if hook.name == denied[1])

@@ -7,15 +7,17 @@ from dataclasses import replace
 
 from kubectl_unstick.causes.admission import exemptions
 from kubectl_unstick.causes.admission.probes import Reason, Refusal, refusals
+from kubectl_unstick.causes.admission.rights import within_rights
 from kubectl_unstick.causes.admission.webhooks import Webhook
-from kubectl_unstick.causes.case import Case, Mode
-from kubectl_unstick.causes.storage import retain
-from kubectl_unstick.model.errors import ForbiddenError
+from kubectl_unstick.causes.case import Case
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.steps import EXEMPTING, Action, Risk, Step
 from kubectl_unstick.model.text import compact, some
 
 _BY_WEBHOOK = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK)
+_BY_ADMISSION = (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA)
+# An exemption takes effect within a second.
+_TIME_TO_WORK = 15.0
 
 
 async def review(case: Case, plan: Plan) -> Plan:
@@ -24,9 +26,15 @@ async def review(case: Case, plan: Plan) -> Plan:
     refused = await refusals(case, ours, theirs) if ours or theirs else {}
     if not refused:
         return plan
-    plan = _without_forbidden(case, plan, refused)
-    steps = set(plan.steps)
-    refused = {step: refusal for step, refusal in refused.items() if _matters(step, refusal, steps)}
+    plan = within_rights(case, plan, refused)
+    ready, needed = {step for step in plan.steps if step.ready}, {*plan.steps, *theirs}
+    refused = {
+        step: refusal
+        for step, refusal in refused.items()
+        # Any other refusal of a later step may only mean that its time has not come.
+        if (step in needed and refusal.reason in _BY_ADMISSION)
+        or (step in ready and refusal.reason is not Reason.FORBIDDEN)
+    }
     plan = plan.changed(lambda finding: _leave_to_controller(finding, refused))
     found = await _webhooks(case, refused)
     found += [_dead_end(case, *pair) for pair in refused.items() if not pair[1].hooks]
@@ -44,34 +52,7 @@ async def review(case: Case, plan: Plan) -> Plan:
 
     plan = plan.plus(found).changed(hold_back)
     exempting = [step for step in plan.steps if step.action in EXEMPTING]
-    return _without_forbidden(case, plan, await refusals(case, exempting, ()))
-
-
-def _matters(step: Step, refusal: Refusal, ours: set[Step]) -> bool:
-    if refusal.reason in (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA):
-        return step in ours or not step.optional or refusal.reason in _BY_WEBHOOK
-    # A later step may only be refused because its time has not come.
-    return refusal.reason is not Reason.FORBIDDEN and step in ours and step.ready
-
-
-def _without_forbidden(case: Case, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
-    def change(finding: Finding) -> Finding:
-        for step in finding.steps:
-            refusal = refused.get(step)
-            if refusal is None or case.mode is not Mode.WRITE:
-                continue
-            if step.optional and not refusal.hooks:
-                others = [each for each in finding.steps if each != step]
-                finding = replace(
-                    finding, steps=others, skipped=f'"{step.summary}": {refusal.said}'
-                )
-            elif refusal.reason is Reason.FORBIDDEN and step.action is Action.RETAIN:
-                return retain.unprotected(case, step.ref, f"we may not set Retain: {refusal.said}")
-            elif refusal.reason is Reason.FORBIDDEN and step.ready:
-                raise ForbiddenError(refusal.said)
-        return finding
-
-    return plan.changed(change)
+    return within_rights(case, plan, await refusals(case, exempting, ()))
 
 
 def _leave_to_controller(finding: Finding, refused: dict[Step, Refusal]) -> Finding:
@@ -99,10 +80,8 @@ async def _webhook(
     case: Case, hook: Webhook, reason: Reason, steps: list[Step], said: list[str]
 ) -> Finding:
     if reason is Reason.DEAD_WEBHOOK:
-        finding, risk = (
-            exemptions.dead_webhook(hook, await hook.backend.trouble(case.view)),
-            Risk.WEBHOOK,
-        )
+        finding = exemptions.dead_webhook(hook, await hook.backend.trouble(case.view))
+        risk = Risk.WEBHOOK
     else:
         detail = "it works, and refuses or spoils the write"
         finding = Finding(
@@ -126,16 +105,20 @@ async def _webhook(
         )
         if refs := list(dict.fromkeys(wanted)):
             added += await exemptions.exemption(case, hook, refs, action, risk)
-    return replace(finding, steps=added, state=State.FIXABLE if added else State.WAITING)
+    if added:
+        return replace(finding, steps=added)
+    if case.view.now < case.past.last(*EXEMPTING) + _TIME_TO_WORK:
+        return replace(finding, state=State.WAITING)
+    return replace(
+        finding, state=State.BLOCKED, detail="the write is refused despite our exemption"
+    )
 
 
 def _dead_end(case: Case, step: Step, refusal: Refusal) -> Finding:
     held_by, advice = "the server", []
     if refusal.reason in _BY_WEBHOOK:
-        held_by, advice = (
-            "a webhook",
-            ["run this as a user who may read and patch webhook configurations"],
-        )
+        held_by = "a webhook"
+        advice = ["run this as a user who may read and patch webhook configurations"]
     elif refusal.reason is Reason.POLICY:
         held_by, advice = "an admission policy", ["ask the policy's owner; we never bypass one"]
     elif refusal.reason is Reason.NO_NAMESPACE:

@@ -33,7 +33,7 @@ async def plan(case: Case, release: Ref) -> Plan:
         count(len(orphans), "orphan"),
         "its records were deleted, and its objects live on",
     )
-    if case.intent.uninstall:
+    if case.intent.uninstall or (case.past.underway and all(obj.deleting for obj in orphans)):
         children = await removal.remove(case, orphans)
         return Plan(
             release,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubectl_unstick.causes.helm.records import Record, is_record, revision_of
 from kubectl_unstick.cluster.errors import ApiError
@@ -25,6 +25,7 @@ STUCK = (*PENDING, UNINSTALLING)
 
 @dataclass(frozen=True)
 class Release:
+    # Its uid is that of the latest record.
     ref: Ref
     # Oldest first.
     records: list[Record]
@@ -100,7 +101,7 @@ async def read(view: View, ref: Ref, driver: str) -> Release | None:
             view.note_unread(kind.resource, ref.namespace, error)
             continue
         if records := sorted(filter(is_record, listed), key=revision_of):
-            found[name] = Release(ref, [Record(obj) for obj in records])
+            found[name] = Release(replace(ref, uid=records[-1].uid), list(map(Record, records)))
     if errors and not found:
         raise errors[0]
     chosen = found.get(driver.lower().removesuffix("s"))

@@ -8,7 +8,6 @@ from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.helm import orphans, uninstall, unlock
 from kubectl_unstick.causes.helm.records import UnreadableRecordError
 from kubectl_unstick.causes.helm.release import PENDING, STUCK, UNINSTALLING, Release, read
-from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Action
@@ -18,6 +17,8 @@ async def plan(case: Case, target: Ref) -> Plan:
     release = await read(case.view, target, case.intent.helm_driver)
     if release is None:
         return await orphans.plan(case, target)
+    if target.uid not in ("", release.ref.uid):
+        return _superseded(case, target, release)
     try:
         planned = await _plan(case, release)
     except UnreadableRecordError as error:
@@ -37,31 +38,18 @@ async def plan(case: Case, target: Ref) -> Plan:
     return replace(planned, stuck_from=since + case.intent.release_stuck_after)
 
 
+def _superseded(case: Case, target: Ref, release: Release) -> Plan:
+    """The revision that we looked at is no longer the latest, so somebody's helm is at work."""
+    since = f"helm has since made revision {release.latest.revision}"
+    if case.past.steps(Action.MARK_FAILED):
+        return Plan(target, result=f"unlocked; {since}")
+    if any(step.ref.uid == target.uid for step in case.past.steps(Action.DELETE_RECORD)):
+        return Plan(target, result=f"removed; {since}")
+    return Plan(target, [Finding(target, "helm-pending", State.BLOCKED, "another helm", since)])
+
+
 async def _plan(case: Case, release: Release) -> Plan:
     intent, status = case.intent, release.latest.status
-    marked = {step.ref for step in case.past.steps(Action.MARK_FAILED)}
-    if marked and release.latest.obj.ref not in marked:
-        return Plan(
-            release.ref, result=f"unlocked; helm has since made revision {release.latest.revision}"
-        )
-    removing = {
-        step.ref
-        for step in case.past.steps(Action.MARK_UNINSTALLING)
-        + case.past.steps(Action.DELETE_RECORD)
-    }
-    if (
-        removing
-        and status != UNINSTALLING
-        and any(
-            ref.uid != each.obj.uid
-            for each in release.records
-            for ref in removing
-            if ref.name == each.obj.name
-        )
-    ):
-        raise UnstickError(
-            f"{release.ref.described} was installed again meanwhile; we leave the new one alone"
-        )
     if intent.forget:
         return uninstall.plan_forgetting(release)
     if intent.uninstall or (status == UNINSTALLING and not intent.rescue):
@@ -72,5 +60,5 @@ async def _plan(case: Case, release: Release) -> Plan:
     if status != "failed":
         return Plan(release.ref, result=f"not stuck: {state}")
     done = "uninstall cancelled" if intent.rescue else "unlocked"
-    result = f"{done if marked else 'not locked'}: {state}"
+    result = f"{done if case.past.did(Action.MARK_FAILED) else 'not locked'}: {state}"
     return Plan(release.ref, result=result, notes=await unlock.next_steps(case, release))

@@ -42,14 +42,13 @@ async def plan(case: Case, release: Release) -> Plan:
                 Action.MARK_UNINSTALLING, UNINSTALLING, consequence, case.commands
             )
         )
-    overruled = release.managed_by_flux or any(hook.running for hook in every_hook)
-    if overruled and not case.past.underway:
+    if release.managed_by_flux or any(hook.running for hook in every_hook):
         steps = [replace(step, risks=frozenset({Risk.LIVE_CONTROLLER})) for step in steps]
     detail = f"{count(len(owned), 'object')} of it left" + (
         "; Flux manages it" if release.managed_by_flux else ""
     )
     finding = replace(release.finding("helm-uninstalling", detail), children=children, steps=steps)
-    if release.latest.status == UNINSTALLING and not case.past.underway:
+    if release.latest.status == UNINSTALLING and not case.past.applied:
         finding = replace(finding, offer=Offer("to cancel the uninstall instead", "--rescue"))
     if pending:
         detail = (

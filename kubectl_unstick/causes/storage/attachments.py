@@ -71,7 +71,7 @@ async def explain(case: Case, attachment: Object) -> list[Finding]:
 
 
 async def _detaching(case: Case, attachment: Object, finding: Finding) -> list[Finding]:
-    if case.past.did(Action.TAINT):
+    if case.past.steps(Action.TAINT):
         # The user vouched for the node, so that the driver would detach. Forcing is another matter.
         if case.view.now < (attachment.deleted_at or 0) + _DETACH_TIME:
             return [finding]

@@ -15,7 +15,7 @@ from kubectl_unstick.causes.storage.chain import claim_ref, describe_volume, vol
 from kubectl_unstick.causes.storage.released import PHASES, point_at
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import CLAIM, VOLUME
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Step
 
@@ -23,8 +23,6 @@ _CAUSE = "deleted-by-mistake"
 
 
 async def plan(case: Case, target: Ref) -> Plan:
-    if target.kind not in (CLAIM, VOLUME):
-        raise UnstickError(f"--rescue applies to pv, pvc and helm, not to {target}")
     named_claim, named_volume = await _pair(case, target.by_name)
     claim = await case.view.get(named_claim) if named_claim else None
     volume = await case.view.get(named_volume) if named_volume else None

@@ -1,0 +1,51 @@
+"""Steps that the user may not take: skipped, put off, or an error before anything is written."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.causes.admission.probes import Reason, Refusal
+from kubectl_unstick.causes.case import Case, Mode
+from kubectl_unstick.causes.storage import retain
+from kubectl_unstick.model.errors import ForbiddenError
+from kubectl_unstick.model.findings import Finding, Plan
+from kubectl_unstick.model.kinds import NAMESPACE
+from kubectl_unstick.model.steps import Action, Step
+
+
+def within_rights(case: Case, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
+    # `why` and a dry run show the plan to a user who could not apply it, too.
+    forbidden = {
+        step: refusal.said
+        for step, refusal in refused.items()
+        if refusal.reason is Reason.FORBIDDEN and case.mode is Mode.WRITE
+    }
+    # The objects of a namespace do not depend on each other, so we get as far as we may.
+    in_parts = plan.target.kind == NAMESPACE
+    other_work = in_parts and any(
+        step.ready and step.action is Action.REMOVE_FINALIZERS and step not in refused
+        for step in plan.steps
+    )
+
+    def change(finding: Finding) -> Finding:
+        steps = []
+        for step in finding.steps:
+            if (
+                step.optional
+                and step in refused
+                and (step in forbidden or refused[step].reason is not Reason.FORBIDDEN)
+            ):
+                finding = replace(finding, skipped=f'"{step.summary}": {refused[step].said}')
+            elif step not in forbidden:
+                steps.append(step)
+            elif step.action is Action.RETAIN and not case.intent.rescue:
+                return retain.unprotected(
+                    case, step.ref, f"we may not set Retain: {forbidden[step]}"
+                )
+            elif other_work or (in_parts and not step.ready):
+                steps.append(step.after("we are allowed to"))
+            else:
+                raise ForbiddenError(forbidden[step])
+        return replace(finding, steps=steps)
+
+    return plan.changed(change)

@@ -1,0 +1,115 @@
+"""Which volumes a plan could release, however indirectly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kubectl_unstick.causes import owners
+from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
+from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.storage import chain
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.findings import Plan, State
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.steps import Action
+
+_HARMLESS = (
+    *(Action.UNPIN, Action.CREATE, Action.REVERT, Action.UNEXEMPT),
+    *(Action.MARK_FAILED, Action.MARK_UNINSTALLING, Action.DELETE_RECORD),
+)
+# Any other object without a namespace may own claims, or their namespaces, anywhere.
+_OWN_NO_CLAIMS = (kinds.NAMESPACE, kinds.VOLUME, kinds.ATTACHMENT, kinds.API_SERVICE)
+_WHEN_SCALED = "spec.persistentVolumeClaimRetentionPolicy.whenScaled"
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """What a plan frees, stops or deletes."""
+
+    refs: set[Ref]
+    uids: set[str]
+    # The namespaces of those, where they are going away.
+    ending: set[str]
+
+
+async def volumes_at_risk(case: Case, plan: Plan) -> list[Ref]:
+    if all(step.action in _HARMLESS for step in plan.steps):
+        return []
+    refs = await _touched(case, plan)
+    ending = {
+        name for name in {ref.scope_name for ref in refs} if name and await case.is_ending(name)
+    }
+    ending |= {ref.name for ref in refs if ref.kind == kinds.NAMESPACE}
+    reach = _Reach(refs, {ref.uid for ref in refs} - {""}, ending)
+    found = {ref.by_name for ref in refs if ref.kind == kinds.VOLUME}
+    for ref in refs:
+        attachment = await case.view.try_get(ref) if ref.kind == kinds.ATTACHMENT else None
+        volume = await chain.volume_of(case.view, attachment) if attachment else None
+        # A provisioner deletes a Released disk as soon as it has detached.
+        if volume and volume.phase != "Bound":
+            found.add(volume.ref.by_name)
+    anywhere = any(not ref.kind.namespaced and ref.kind not in _OWN_NO_CLAIMS for ref in refs)
+    for scope in {""} if anywhere else {ref.scope_name for ref in refs} - {""}:
+        found.update(await _volumes_in(case, reach, scope))
+    return sorted(found, key=lambda ref: ref.name)
+
+
+async def _touched(case: Case, plan: Plan) -> set[Ref]:
+    refs = {step.ref for step in plan.steps if step.action not in _HARMLESS}
+    refs |= {finding.ref for finding in plan.chain if finding.state is not State.INFO}
+    refs = {ref for ref in refs if ref.kind not in (kinds.RELEASE, *CONFIGURATIONS)}
+    if any(ref.kind == kinds.API_SERVICE for ref in refs):
+        # Every Terminating namespace waits for it.
+        namespaces = await case.view.try_list(kinds.NAMESPACE, whole=False) or []
+        refs |= {namespace.ref for namespace in namespaces if namespace.deleting}
+    if nodes := {ref.name for ref in refs if ref.kind == kinds.NODE}:
+        # A node that goes, or is out of service, takes its pods with it.
+        pods = await case.view.try_pick(
+            kinds.POD, lambda pod: pod.ref if pod.get("spec.nodeName") in nodes else None
+        )
+        refs.update(pods or [])
+    return refs
+
+
+async def _volumes_in(case: Case, reach: _Reach, scope: str) -> list[Ref]:
+    try:
+        claims = await case.view.objects(kinds.CLAIM, scope)
+    except ApiError as error:
+        if not error.forbidden:
+            raise
+        case.view.note_unread(kinds.CLAIM.resource, scope, error)
+        return [
+            volume.ref.by_name
+            for volume in await case.view.try_list(kinds.VOLUME) or []
+            if (claim := chain.claim_ref(volume))
+            and (claim.namespace in reach.ending or claim in reach.refs)
+        ]
+    bound = ((claim, chain.volume_ref(claim)) for claim in claims)
+    return [volume for claim, volume in bound if volume and await _may_go(case, reach, claim)]
+
+
+async def _may_go(case: Case, reach: _Reach, claim: Object) -> bool:
+    if claim.namespace in reach.ending or await _is_reached(case, reach, claim):
+        return True
+    namespace = await case.view.try_get(Ref(kinds.NAMESPACE, "", claim.namespace))
+    if namespace and namespace.owners and await _is_reached(case, reach, namespace):
+        return True
+    for pod in await chain.users_of(case.view, claim.ref) or []:
+        if await _is_reached(case, reach, pod) and await _goes_with(case, claim, pod):
+            return True
+    return False
+
+
+async def _goes_with(case: Case, claim: Object, pod: Object) -> bool:
+    if claim.deleting or any(reference["uid"] == pod.uid for reference in claim.owners):
+        return True
+    return any(
+        each.get(_WHEN_SCALED) == "Delete" for each in await owners.ancestors(case.view, pod)
+    )
+
+
+async def _is_reached(case: Case, reach: _Reach, obj: Object) -> bool:
+    line = [obj, *await owners.ancestors(case.view, obj)]
+    above = {reference["uid"] for each in line for reference in each.owners}
+    return not reach.uids.isdisjoint({obj.uid, *above})
