@@ -94,7 +94,7 @@ async def weigh(case: Case, obj: Object, name: str) -> Stake:
         evidence += await warnings(case.view, obj)
     if name == SNAPSHOT_SOURCE and (snapshot := await _unfinished_snapshot(case, obj)):
         risks.add(Risk.DATA_LOSS)
-        evidence.append(snapshot)
+        skips = f"{skips}: {snapshot}"
     finding = Finding(
         obj.ref,
         owner.life.value,

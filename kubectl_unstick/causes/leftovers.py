@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from kubectl_unstick.causes.admission.probes import Reason, refusals
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.dependents import deletions
 from kubectl_unstick.causes.namespaces import follow_content
@@ -17,6 +18,7 @@ from kubectl_unstick.model.writes import Create, Delete
 
 CAUSE = "leftovers"
 _REOPENED = f"{OUR_NAME}/reopened"
+_REOPENING = "the namespace exists"
 
 
 def was_reopened(namespace: Object) -> bool:
@@ -37,16 +39,32 @@ async def plan(case: Case, target: Ref) -> Plan:
             f"{target} does not exist, but {some(content.gaps)} could not be searched for leftovers"
         )
     children = await follow_content(case, content)
-    steps = list(map(_with_risk, deletions(content.objects)))
-    held = any(obj.finalizers for obj in content.objects)
+    steps = {step.ref: _with_risk(step) for step in deletions(content.objects)}
+    # A webhook's namespaceSelector makes even a DELETE look for the namespace.
+    refused = await refusals(case, list(steps.values()), ())
+    homeless = {
+        step.ref for step, refusal in refused.items() if refusal.reason is Reason.NO_NAMESPACE
+    }
+    children += [
+        Finding(
+            ref,
+            CAUSE,
+            State.FIXABLE,
+            "",
+            "it is still stored",
+            steps=[step.after(_REOPENING if ref in homeless else "")],
+        )
+        for ref, step in steps.items()
+    ]
+    must_reopen = homeless or any(obj.finalizers for obj in content.objects)
     finding = Finding(
         target,
         CAUSE,
-        State.FIXABLE if steps or held else State.WAITING,
+        State.FIXABLE if steps or must_reopen else State.WAITING,
         count(len(content.objects), "leftover"),
         "it was forced away, and they are still in etcd",
         children=children,
-        steps=[*steps, _reopen(case, target)] if held else steps,
+        steps=[_reopen(case, target)] if must_reopen else [],
     )
     return Plan(target, [finding]).changed(_patch_once_reopened)
 
@@ -72,7 +90,7 @@ def _reopen(case: Case, target: Ref) -> Step:
     write = Create(
         {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, delete_at_once=True
     )
-    consequence = "finalizers can be removed only while it exists"
+    consequence = "some of them can be changed only while it exists"
     return Step(
         Action.REOPEN, target.by_name, "create it and delete it at once", consequence, write
     )
@@ -80,7 +98,7 @@ def _reopen(case: Case, target: Ref) -> Step:
 
 def _patch_once_reopened(finding: Finding) -> Finding:
     steps = [
-        step.after("the namespace exists") if step.action is Action.REMOVE_FINALIZERS else step
+        step.after(_REOPENING) if step.action is Action.REMOVE_FINALIZERS else step
         for step in finding.steps
     ]
     return replace(finding, steps=steps)

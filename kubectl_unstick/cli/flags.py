@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ CONNECTION_SWITCHES = (
     "match-server-version",
     "warnings-as-errors",
 )
+_RISKS = textwrap.fill(", ".join(risk_names(Risk)), 60, break_on_hyphens=False)
 CREDENTIALS = ("token", "password")
 
 
@@ -66,9 +68,9 @@ def _claim(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str
     if text is None:
         return None
     namespace, slash, name = text.lower().partition("/")
-    if not slash:
+    if not slash or "/" in name:
         raise click.BadParameter(f'"{text}" is not NAMESPACE/CLAIM')
-    return check_name(namespace, "namespace"), check_name(name, "claim name")
+    return check_name(namespace, "namespace for --for"), check_name(name, "claim for --for")
 
 
 def _switch(*names: str, help: str = "", **more: Any) -> click.Option:
@@ -120,7 +122,7 @@ CONSENT = [
         metavar="RISK[,RISK]",
         multiple=True,
         callback=_risks,
-        help=f"Accept these risks: {', '.join(risk_names(Risk))}.",
+        help=f"Accept these risks:\n\n\b\n{_RISKS}",
     ),
     _switch("--force", help=f"Short for --allow {','.join(risk_names(FORCE))}."),
     _switch("--dry-run", help="Show the plan and its kubectl commands; change nothing."),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import traceback
 
 from kubectl_unstick.causes import focused, guided
 from kubectl_unstick.causes.planning import Planner
@@ -52,9 +53,13 @@ def perform(name: str, proxy: Proxy, options: Options, console: Console) -> int:
             )
         except UnstickError as error:
             report.error = error
-        finally:
-            screen.finish()
-            await client.close()
+        if report.error and (cause := report.error.__cause__):
+            for line in "".join(
+                traceback.format_exception(None, cause, cause.__traceback__)
+            ).splitlines():
+                log(line)
+        screen.finish()
+        await client.close()
 
     asyncio.run(work())
     return report.exit_code

@@ -73,7 +73,7 @@ class Lane(kr8s.asyncio.Api):
                         )
                 return Reply(response.status_code, response.headers, bytes(body))
         except (httpx.HTTPError, kr8s.APITimeoutError) as error:
-            raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from error
+            raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from None
 
     async def close(self) -> None:
         if self._session:

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.results import Report
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -33,9 +34,13 @@ class Clock:
             if self._report.signal or (left <= 0 and not self._paused):
                 self._work.cancel()
             await asyncio.wait([self._work], timeout=min(1, max(left, 0.1)))
-        if not self._work.cancelled():
-            self._work.result()
-        return not self._work.cancelled()
+        if self._work.cancelled():
+            return False
+        error = self._work.exception()
+        if error and not isinstance(error, UnstickError):
+            raise UnstickError(f"a bug in the plugin: {error!r}; -v shows where") from error
+        self._work.result()
+        return True
 
     @contextmanager
     def paused(self) -> Iterator[None]:

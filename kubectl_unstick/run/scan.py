@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_unstick.causes import apiservices, guided
+from kubectl_unstick.causes import apiservices, guided, leftovers
 from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
 from kubectl_unstick.causes.case import Mode, Past
 from kubectl_unstick.causes.survey import survey
@@ -73,7 +73,9 @@ def _outermost(plans: list[Plan]) -> list[Plan]:
 
 def _roots(plan: Plan) -> list[Finding]:
     def counts(finding: Finding) -> bool:
-        if finding.cause in _MERE_USERS:
+        if finding.cause in _MERE_USERS or (
+            finding.cause == leftovers.CAUSE and not finding.held_by
+        ):
             return any(map(counts, finding.children))
         return finding.state is not State.INFO or finding.cause == apiservices.CAUSE
 
