@@ -23,6 +23,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 RESET = "reset the connection"
 HANG = "never answer"
+ALWAYS = float("inf")
 
 _HOP_BY_HOP = ("connection", "content-length", "host", "transfer-encoding")
 _JSON = (("Content-Type", "application/json"),)
@@ -73,10 +74,29 @@ class Call:
             self.reply = Reply(reply.status, reply.read(), headers)
         return self.reply
 
-    def json(self):
-        """The server's reply, parsed."""
-        self.headers.pop("accept-encoding", None)
-        return json.loads(self.forward().body)
+
+class Fault:
+    """A hook that hands the first `times` matching calls to act(), and lists them in `hits`."""
+
+    def __init__(self, matches, act, times=1):
+        self._matches, self._act, self._times = matches, act, times
+        self._lock = threading.Lock()
+        self.hits = []
+
+    def __call__(self, call):
+        with self._lock:
+            if len(self.hits) >= self._times or not self._matches(call):
+                return None
+            self.hits.append(call)
+        return self._act(call) if callable(self._act) else self._act
+
+
+def reads(suffix):
+    return lambda call: call.method == "GET" and call.path.endswith(suffix)
+
+
+def writes(suffix=""):
+    return lambda call: call.is_write and call.path.endswith(suffix)
 
 
 class Relay:
