@@ -1,0 +1,67 @@
+"""The examples of docs/scripts.md, run as they are printed."""
+
+import re
+
+import pytest
+
+from support import access, tools
+from support.objects import held
+from support.plugin import NOW, PROJECT
+
+
+@pytest.fixture(autouse=True)
+def examples(plugin):
+    """Each goes on PATH under the name in its usage comment."""
+    page = (PROJECT / "docs" / "scripts.md").read_text()
+    for text, name in re.findall(r"```bash\n(#!.*?\n# (\S+).*?)```", page, re.S):
+        assert "\nset -euo pipefail\n" in text
+        (plugin.bin / name).write_text(text)
+        (plugin.bin / name).chmod(0o755)
+
+
+def test_teardown_twice(cluster, plugin, ns):
+    cluster.create(held("notes", ns))
+
+    plugin.shell(f"teardown {ns} {NOW}")
+
+    assert cluster.is_erased(ns)
+    plugin.shell(f"teardown {ns}")
+
+
+def test_cron_scan_speaks_only_when_it_must(cluster, plugin, ns):
+    cluster.create_deleting(held("notes", ns))
+    rules = [access.rule(["configmaps"], access.READ, [""])]
+    blind = access.restricted_kubeconfig(cluster, ns, ns, rules)
+
+    assert plugin.shell(f"stuck-report -n {ns}").output == ""
+    assert "notes" in plugin.shell(f"stuck-report -n {ns} {NOW}", code=3).stdout
+    assert "unread" in plugin.shell(f"stuck-report -n {ns} --kubeconfig {blind}", code=5).stdout
+
+
+def test_each_branch(cluster, plugin, ns):
+    (plugin.bin / "jq").symlink_to(tools.jq())
+    notes = cluster.create(held("notes", ns))
+
+    def free(line, code):
+        return plugin.shell(f"try-to-free {line} -n {ns}", code=code).stdout.splitlines()
+
+    needs, command = free("patch-finalizers cm notes", 4)
+    assert needs == "needs: in-use"
+    assert "--allow in-use" in command
+
+    cluster.delete(notes)
+    assert free("cm notes --older-than 1h", 3) == ["stuck: notes (controller-gone)"]
+    assert free(f"cm notes {NOW}", 0) == ["done: notes"]
+    assert cluster.get(notes) is None
+    assert re.fullmatch("failed: .*notes.*", *free("cm notes", 1))
+
+
+def test_freeing_what_scan_finds(cluster, plugin, ns):
+    stuck = [cluster.create_deleting(held("notes", ns, kind)) for kind in ("ConfigMap", "Secret")]
+    healthy = cluster.create(held("settings", ns))
+
+    plugin.shell(f"free-all {ns} {NOW}")
+
+    assert not any(map(cluster.get, stuck))
+    assert cluster.get(healthy) == healthy
+    assert plugin.shell(f"free-all {ns} {NOW}").output == ""
