@@ -25,15 +25,9 @@ async def events_of(view: View, obj: Object) -> list[Event]:
     # Events about an object without a namespace are kept in `default`.
     namespace = obj.namespace or "default"
 
-    async def index() -> dict[str, list[Event]]:
-        about = defaultdict(list)
-        for event in await view.try_list(EVENT, namespace) or []:
-            named = f"{event.get('involvedObject.kind')}/{event.get('involvedObject.name')}"
-            about[event.get("involvedObject.uid") or named].append(_read(event))
-        return about
-
-    about = await view.once(("events", namespace), index)
-    found = about.get(obj.uid, []) + about.get(f"{obj.kind.name}/{obj.name}", [])
+    scope = "" if view.is_focus(namespace) else namespace
+    about = await view.once(("events", scope), lambda: _index(view, scope))
+    found = about.get(obj.uid, []) + about.get((namespace, obj.kind.name, obj.name), [])
     return sorted(found, key=lambda event: -event.time)
 
 
@@ -48,6 +42,21 @@ def conditions(obj: Object) -> list[str]:
         for each in obj.conditions
         if each.get("message")
     ]
+
+
+async def _index(view: View, namespace: str) -> dict[object, list[Event]]:
+    def pick(event: Object) -> tuple[object, Event]:
+        named = (
+            event.namespace,
+            event.get("involvedObject.kind"),
+            event.get("involvedObject.name"),
+        )
+        return event.get("involvedObject.uid") or named, _read(event)
+
+    about = defaultdict(list)
+    for subject, event in await view.try_pick(EVENT, pick, namespace) or []:
+        about[subject].append(event)
+    return about
 
 
 def _read(event: Object) -> Event:

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_unstick.causes import apiservices, conversion, finalizers
+from kubectl_unstick.causes import apiservices, conversion, finalizers, waking
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.dependents import FOREGROUND, ORPHAN, deletions
 from kubectl_unstick.causes.events import conditions
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.model.findings import Finding, State, walk
 from kubectl_unstick.model.kinds import CLAIM, METRICS_GROUPS
-from kubectl_unstick.model.objects import OUR_NAME, Object
+from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Action, Step, step_on
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.model.times import format_time
 from kubectl_unstick.model.writes import Change, Edit, Finalize
 
 OWN_FINALIZER = "kubernetes"
-_WOKEN = f"{OUR_NAME}/woken"
 # The controller acts 5s after a change. Waking it sooner adds nothing.
 _WAKE_INTERVAL = 6.0
 
@@ -139,12 +137,5 @@ def _wake(case: Case, namespace: Object, content: Finding, own: list[Finding]) -
     if finishing or (awaited and not acting):
         return []
     wakes, last = len(case.past.steps(Action.WAKE)), case.past.last(Action.WAKE)
-    if case.view.now < last + _WAKE_INTERVAL * wakes and case.past.last(Action.EXEMPT) < last:
-        return []
-    stamp = f"{format_time(case.view.now)} #{wakes + 1}"
-    if namespace.annotations:
-        change = Change.of(namespace, ("metadata", "annotations", _WOKEN), stamp)
-    else:
-        change = Change.of(namespace, ("metadata", "annotations"), {_WOKEN: stamp})
-    summary = "wake its controller"
-    return [step_on(namespace, Action.WAKE, summary, Edit((change,)), "adds an annotation")]
+    due = case.view.now >= last + _WAKE_INTERVAL * wakes or waking.just_exempted(case)
+    return [waking.wake(case, namespace)] if due else []

@@ -45,7 +45,10 @@ async def node_named(view: View, name: str) -> Node:
     obj = await view.try_get(ref)
     if obj is None:
         return Node(ref, Health.UNREAD if view.was_unread(ref) else Health.MISSING)
-    by_status = {"True": Health.READY, "False": Health.NOT_READY}
-    return Node(
-        obj.ref, by_status.get(obj.condition("Ready").get("status", ""), Health.UNREACHABLE), obj
-    )
+    reports = obj.condition("Ready").get("status") == "False"
+    down = Health.NOT_READY if reports else Health.UNREACHABLE
+    return Node(obj.ref, Health.READY if is_ready(obj) else down, obj)
+
+
+def is_ready(node: Object) -> bool:
+    return node.condition("Ready").get("status") == "True"

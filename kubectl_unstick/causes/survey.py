@@ -8,6 +8,7 @@ from kubectl_unstick.causes import apiservices
 from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
 from kubectl_unstick.causes.helm.records import is_record
 from kubectl_unstick.causes.helm.release import DRIVERS, stuck_among
+from kubectl_unstick.causes.nodes import is_ready
 from kubectl_unstick.causes.storage import chain, released
 from kubectl_unstick.cluster.view import Sweep, View, each
 from kubectl_unstick.model import kinds
@@ -37,7 +38,10 @@ async def suspects_of(view: View, kind: Kind, namespace: str, labels: str) -> li
         )
         return stuck_among(obj for listed in lists for obj in listed)
     listed = await view.objects(kind, namespace, whole=kind in _SUSPECT, labels=labels)
-    return [obj.ref for obj in listed if is_suspect(obj)]
+    return [
+        obj.ref
+        for obj in await _without_healthy_attachments(view, list(filter(is_suspect, listed)))
+    ]
 
 
 async def survey(view: View, namespace: str) -> list[Ref]:
@@ -59,7 +63,10 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     looked_at = [kinds.CLAIM, kinds.VOLUME] if namespace else list(_SUSPECT)
     sweep = await view.search(stored, namespace, keep)
     picked = await each(view.try_pick(kind, pick, namespace) for kind in looked_at)
-    whole = [obj for listed in picked for obj in listed or []] + (namespaces or [])
+    whole = await _without_healthy_attachments(
+        view, [obj for listed in picked for obj in listed or []]
+    )
+    whole += namespaces or []
     view.remember([*sweep.objects, *whole])
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
@@ -77,6 +84,22 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     ]
     view.focus_on(ref.scope_name for ref in found)
     return list(dict.fromkeys(found))
+
+
+async def _without_healthy_attachments(view: View, objects: list[Object]) -> list[Object]:
+    """One list of nodes, however many disks are attached."""
+    quiet = {
+        obj
+        for obj in objects
+        if obj.kind == kinds.ATTACHMENT and not (obj.deleting or chain.driver_errors(obj))
+    }
+    listed = (
+        await view.try_pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
+        if quiet
+        else None
+    )
+    ready = set(listed or ())
+    return [obj for obj in objects if not (obj in quiet and obj.get("spec.nodeName") in ready)]
 
 
 async def _namespaces(view: View, name: str) -> list[Object] | None:

@@ -9,7 +9,13 @@ from dataclasses import dataclass
 import click
 
 from kubectl_unstick.cli import flags
+from kubectl_unstick.model.steps import MEANINGS
 
+_RISKS = (
+    "\b\nRisks:\n"
+    + "".join(f"  {risk.value:<17}{text}\n" for risk, text in MEANINGS.items())
+    + "\n"
+)
 _GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.FINALIZER, flags.DELETE_VOLUMES]
 _FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
 _READING = [flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
@@ -30,12 +36,13 @@ class Subcommand:
         hidden = [copy.copy(flag) for flag in flags.COMMON if flag not in self.flags]
         for flag in hidden:
             flag.hidden = True
+        asks = flags.BY_SPELLING["--allow"] in self.flags
         examples = "\n".join(f"  kubectl unstick {example}" for example in self.examples)
         return click.Command(
             None,
             params=[click.Argument(["words"], nargs=-1, metavar=self.usage), *self.flags, *hidden],
             help=f"{self.summary}\n\n{self.details}",
-            epilog=f"\b\nExamples:\n{examples}",
+            epilog=f"{_RISKS if asks else ''}\b\nExamples:\n{examples}",
             options_metavar="[FLAGS]",
             context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100},
         )

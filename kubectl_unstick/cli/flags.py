@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +25,6 @@ CONNECTION_SWITCHES = (
     "match-server-version",
     "warnings-as-errors",
 )
-_RISKS = textwrap.fill(", ".join(risk_names(Risk)), 60, break_on_hyphens=False)
 CREDENTIALS = ("token", "password")
 
 
@@ -122,7 +120,7 @@ CONSENT = [
         metavar="RISK[,RISK]",
         multiple=True,
         callback=_risks,
-        help=f"Accept these risks:\n\n\b\n{_RISKS}",
+        help="Accept these risks, which are listed below.",
     ),
     _switch("--force", help=f"Short for --allow {','.join(risk_names(FORCE))}."),
     _switch("--dry-run", help="Show the plan and its kubectl commands; change nothing."),

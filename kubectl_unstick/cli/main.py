@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,11 @@ class _SignalError(BaseException):
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # A standard stream that was closed must not lend its number to the journal or a socket.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+        os.set_inheritable(spare, True)
+    # Output is unbuffered and all is closed, so Python's own teardown would only cost time.
+    os._exit(run(sys.argv[1:]))
 
 
 def complete() -> None:

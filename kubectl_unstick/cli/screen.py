@@ -120,12 +120,8 @@ class Screen:
         report, style = self._report, self._style
         if report.groups:
             self._name_context()
-            self._console.print(
-                STDOUT,
-                paragraphs(
-                    survey.table(style, report.groups), survey.remedies(style, report.groups)
-                )[:-1],
-            )
+            entries = paragraphs(survey.table(style, report.groups))
+            self._console.print(STDOUT, (entries + survey.remedies(style, report.groups))[:-1])
         elif os.isatty(STDERR) and report.exit_code == Exit.OK:
             self._console.print(STDERR, [f"{self._context}: nothing is stuck"])
         self._console.print(STDERR, (f"Note: {note}" for note in results.notes(style, report)))

@@ -91,6 +91,9 @@ class View:
         names = frozenset(namespaces) - {""}
         self._focus = names if len(names) >= _MANY_NAMESPACES else frozenset()
 
+    def is_focus(self, namespace: str) -> bool:
+        return namespace in self._focus
+
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work for the first caller, and gives every caller its result."""
         if key not in self._cache:

@@ -52,8 +52,8 @@ class Finding:
     # A flag, besides --yes and --allow, without which the plan is refused.
     needs_flag: str = ""
     offer: Offer | None = None
-    # An optional step that the server refuses, and why.
-    skipped: str = ""
+    # A step that was skipped or could not be tried, and why.
+    caveat: str = ""
 
 
 def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Finding]]:
@@ -99,6 +99,10 @@ class Plan:
         """When it starts to count as stuck. A grace period that holds it puts that off."""
         ends = [] if self.has_work else [each.until for each in self.chain if each.until]
         return max(self.stuck_from or 0, min(ends, default=0))
+
+    @property
+    def caveats(self) -> list[str]:
+        return list(dict.fromkeys(finding.caveat for finding in self.chain if finding.caveat))[:3]
 
     @property
     def needed_flags(self) -> list[str]:

@@ -44,6 +44,11 @@ def risk_names(risks: Iterable[Risk]) -> list[str]:
     return [risk.value for risk in Risk if risk in chosen]
 
 
+def allow_flag(risks: Iterable[Risk]) -> list[str]:
+    names = risk_names(risks)
+    return ["--allow", ",".join(names)] if names else []
+
+
 class Action(str, Enum):
     """What a step does. Steps run in this order, and those of one action side by side."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Outcome, Report, Status
-from kubectl_unstick.model.steps import risk_names
+from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import count, some
 from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
 
@@ -103,6 +103,5 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
         (offer.purpose, options.commands.unstick(*plain, offer.flag, "--yes")) for offer in offers
     ]
     flags = sorted({flag for each in needs for flag in each.flags})
-    risks = risk_names([*options.consent.allowed, *(risk for each in needs for risk in each.risks)])
-    allow = ["--allow", ",".join(risks)] if risks else []
+    allow = allow_flag(options.consent.allowed.union(*(each.risks for each in needs)))
     return [*ways, ("to go ahead", options.commands.unstick(*words, *flags, "--yes", *allow))]

@@ -7,28 +7,29 @@ from collections.abc import Sequence
 from kubectl_unstick.model.findings import State
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.text import some
-from kubectl_unstick.report.plans import age
-from kubectl_unstick.report.tables import Style
+from kubectl_unstick.report.plans import age, risks
+from kubectl_unstick.report.tables import Style, namespace_cell, paragraphs
 
 
 def table(style: Style, groups: Sequence[Group]) -> list[str]:
     rows = []
     for number, group in enumerate(groups, 1):
         targets = [plan.target for plan in group.plans]
-        names = [f"{ref.namespace}/{ref}".lstrip("/") for ref in targets]
         since = age([finding for plan in group.plans for finding in plan.findings[:1]])
-        for cell in names if style.wide else [some(names, 3)]:
+        for refs in [[ref] for ref in targets] if style.wide else [targets]:
+            cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
             rows.append(
-                [str(number), group.root.cause, cell, since, _held_by(group), group.root.detail]
+                [str(number), group.root.cause, *cells, since, _held_by(group), group.root.detail]
             )
-    return style.table(("#", "CAUSE", "OBJECTS", "STUCK", "HELD BY", "WHY"), rows)
+    return style.table(("#", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY"), rows)
 
 
 def remedies(style: Style, groups: Sequence[Group]) -> list[str]:
     rows = [
         [str(number), line] for number, group in enumerate(groups, 1) for line in _remedy(group)
     ]
-    return style.table(("#", "TO FREE IT"), rows)
+    fixable = [plan for group in groups for plan in group.plans if not plan.having(State.BLOCKED)]
+    return paragraphs(style.table(("#", "TO FREE IT"), rows), risks(fixable))
 
 
 def _held_by(group: Group) -> str:
@@ -42,5 +43,8 @@ def _held_by(group: Group) -> str:
 
 def _remedy(group: Group) -> list[str]:
     blocked = [finding for plan in group.plans for finding in plan.having(State.BLOCKED)]
-    advice = [*group.root.advice, *(line for finding in blocked[:3] for line in finding.advice)]
+    alike = [finding for finding in blocked if finding.cause == group.root.cause]
+    # Where only another cause blocks it, that one's advice is all there is.
+    told = alike[:3] or ([] if group.commands else blocked[:1])
+    advice = [*group.root.advice, *(line for finding in told for line in finding.advice)]
     return list(dict.fromkeys([*advice, *group.commands]))

@@ -50,8 +50,8 @@ def objects_cell(refs: Sequence[Ref]) -> str:
 
 
 def namespace_cell(refs: Sequence[Ref], shown: bool) -> str:
-    names = {ref.namespace for ref in refs}
-    return "" if not shown else names.pop() if len(names) == 1 else f"({len(names)})"
+    names = {ref.namespace for ref in refs if ref.namespace and shown}
+    return f"({len(names)})" if len(names) > 1 else "".join(names)
 
 
 def spans_namespaces(refs: Iterable[Ref]) -> bool:

@@ -72,7 +72,7 @@ class Loop:
         plan, first = target.plan, not past.known
         # From here on, only this very object is the target.
         target.ref, past.known = (target.ref if target.ref.uid else plan.target), True
-        session.report.note(f"Skipped {each.skipped}" for each in plan.chain if each.skipped)
+        session.report.note(plan.caveats)
         young = not plan.result and plan.due > view.now
         if first and self._options.selection.selects and (plan.result or plan.resting or young):
             session.report.too_young += young
@@ -153,7 +153,15 @@ class Loop:
         for target in self._active:
             if target.plan.findings:
                 self._session.report.add([target.plan.without_steps()])
-                target.end(Exit.STUCK, f"{why}; waiting for {verdicts.awaited(target.plan)}")
+                young = (
+                    target.shown is None and target.plan.due > self._session.cluster.client.now()
+                )
+                awaited = (
+                    "it to count as stuck (see --older-than)"
+                    if young
+                    else verdicts.awaited(target.plan)
+                )
+                target.end(Exit.STUCK, f"{why}; waiting for {awaited}")
             else:
                 target.end(Exit.STUCK, why)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -49,7 +50,10 @@ class Session:
     async def connect(self) -> None:
         await self.cluster.client.greet()
         view = self.cluster.view()
-        system = await view.try_get(Ref(NAMESPACE, "", "kube-system"))
+        # Every command needs discovery next.
+        system, _ = await asyncio.gather(
+            view.try_get(Ref(NAMESPACE, "", "kube-system")), view.catalog()
+        )
         self.identity = ClusterId(self.report.server, system.uid if system else "")
 
     async def plan(self, planner: Planner, view: View, target: Ref, mode: Mode, past: Past) -> Plan:

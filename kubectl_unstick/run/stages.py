@@ -23,16 +23,13 @@ async def apply_round(session: Session, writer: Writer, targets: Sequence[Target
     halted: set[Target] = set()
     for stage in _stages(in_order(wanted_by)):
         # A shared step waits for all its targets: it could release what one has not protected.
-        going = [step for step in stage if halted.isdisjoint(wanted_by[step])]
-        halted.update(
-            target
-            for step in stage
-            if step not in going and not step.optional
-            for target in wanted_by[step]
-        )
-        results = await writer.apply(
-            {step: [target.ref for target in wanted_by[step]] for step in going}
-        )
+        going = {}
+        for step in stage:
+            if halted.isdisjoint(wanted_by[step]):
+                going[step] = [target.ref for target in wanted_by[step]]
+            elif not step.optional:
+                halted.update(wanted_by[step])
+        results = await writer.apply(going)
         for step, result in results.items():
             for target in wanted_by[step]:
                 if not _take(session, target, step, result):

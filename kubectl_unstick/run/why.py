@@ -28,7 +28,7 @@ async def why(session: Session, refs: Sequence[Ref]) -> None:
             return Outcome(ref, error.exit_code, str(error))
         if options.selection.selects and (plan.result or plan.resting or plan.due > view.now):
             return None
-        report.note(plan.notes)
+        report.note([*plan.caveats, *plan.notes])
         if plan.result:
             return Outcome(plan.target, Exit.OK, plan.result)
         if plan.having(State.BLOCKED):

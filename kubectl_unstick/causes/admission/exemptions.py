@@ -44,7 +44,7 @@ async def plan_configuration(case: Case, configuration: Object) -> Plan | None:
     """For one that is not deleting: a webhook with no Service, or an abandoned exemption."""
     hooks, findings = webhooks_in(configuration), []
     for run in sorted({run for hook in hooks for run in hook.exempting_runs}):
-        advice = [f"remove it: {case.commands.unstick('undo', run, '--yes')}"]
+        advice = [f"remove the exemption: {case.commands.unstick('undo', run, '--yes')}"]
         detail = "a run that was killed left its exemption behind"
         findings.append(
             Finding(

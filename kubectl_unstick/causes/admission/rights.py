@@ -14,12 +14,6 @@ from kubectl_unstick.model.steps import Action, Step
 
 
 def within_rights(case: Case, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
-    # `why` and a dry run show the plan to a user who could not apply it, too.
-    forbidden = {
-        step: refusal.said
-        for step, refusal in refused.items()
-        if refusal.reason is Reason.FORBIDDEN and case.mode is Mode.WRITE
-    }
     # The objects of a namespace do not depend on each other, so we get as far as we may.
     in_parts = plan.target.kind == NAMESPACE
     other_work = in_parts and any(
@@ -30,22 +24,24 @@ def within_rights(case: Case, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
     def change(finding: Finding) -> Finding:
         steps = []
         for step in finding.steps:
-            if (
-                step.optional
-                and step in refused
-                and (step in forbidden or refused[step].reason is not Reason.FORBIDDEN)
-            ):
-                finding = replace(finding, skipped=f'"{step.summary}": {refused[step].said}')
-            elif step not in forbidden:
+            refusal = refused.get(step)
+            if refusal and step.optional:
+                finding = replace(finding, caveat=f'Skipping "{step.summary}": {refusal.said}')
+            elif refusal is None or refusal.reason is not Reason.FORBIDDEN:
                 steps.append(step)
-            elif step.action is Action.RETAIN and not case.intent.rescue:
-                return retain.unprotected(
-                    case, step.ref, f"we may not set Retain: {forbidden[step]}"
-                )
+            elif (
+                step.action is Action.RETAIN and case.mode is Mode.WRITE and not case.intent.rescue
+            ):
+                return retain.unprotected(case, step.ref, f"we may not set Retain: {refusal.said}")
+            elif case.mode is not Mode.WRITE:
+                # `why` and a dry run show the plan to a user who could not apply it, too.
+                caveat = f"Not tried, so a webhook may be in the way too: {refusal.said}"
+                finding = replace(finding, caveat=caveat)
+                steps.append(step)
             elif other_work or (in_parts and not step.ready):
                 steps.append(step.after("we are allowed to"))
             else:
-                raise ForbiddenError(forbidden[step])
+                raise ForbiddenError(refusal.said)
         return replace(finding, steps=steps)
 
     return plan.changed(change)

@@ -39,8 +39,9 @@ async def plan(case: Case, attachment: Object) -> Plan | None:
             advice,
         )
         return Plan(attachment.ref, [finding], stuck_from=case.stuck_from(since))
-    users = await _users(case, attachment)
-    if node.health in (Health.READY, Health.UNREAD) or any(not pod.deleting for pod in users):
+    if node.health in (Health.READY, Health.UNREAD):
+        return None
+    if any(not pod.deleting for pod in await _users(case, attachment)):
         return None
     return Plan(
         attachment.ref, await case.follow(attachment), stuck_from=case.stuck_from(node.since)

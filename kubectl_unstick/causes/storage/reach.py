@@ -31,6 +31,7 @@ class _Reach:
     uids: set[str]
     # The namespaces of those, where they are going away.
     ending: set[str]
+    scales_down: bool
 
 
 async def volumes_at_risk(case: Case, plan: Plan) -> list[Ref]:
@@ -41,7 +42,8 @@ async def volumes_at_risk(case: Case, plan: Plan) -> list[Ref]:
         name for name in {ref.scope_name for ref in refs} if name and await case.is_ending(name)
     }
     ending |= {ref.name for ref in refs if ref.kind == kinds.NAMESPACE}
-    reach = _Reach(refs, {ref.uid for ref in refs} - {""}, ending)
+    scales_down = any(step.action is Action.SCALE_DOWN for step in plan.steps)
+    reach = _Reach(refs, {ref.uid for ref in refs} - {""}, ending, scales_down)
     found = {ref.by_name for ref in refs if ref.kind == kinds.VOLUME}
     for ref in refs:
         attachment = await case.view.try_get(ref) if ref.kind == kinds.ATTACHMENT else None
@@ -95,6 +97,8 @@ async def _may_go(case: Case, reach: _Reach, claim: Object) -> bool:
     namespace = await case.view.try_get(Ref(kinds.NAMESPACE, "", claim.namespace))
     if namespace and namespace.owners and await _is_reached(case, reach, namespace):
         return True
+    if not (claim.deleting or claim.owners or reach.scales_down):
+        return False
     for pod in await chain.users_of(case.view, claim.ref) or []:
         if await _is_reached(case, reach, pod) and await _goes_with(case, claim, pod):
             return True
