@@ -96,7 +96,8 @@ def test_name_is_not_decoded_or_cut_short(cluster, plugin, ns):
 
 
 def test_name_that_is_not_utf_8_is_an_error_and_no_crash(plugin, ns):
-    assert_plain(plugin.shell(f"kubectl-unstick cm \"$(printf 'a\\377')\" -n {ns}", code=(1, 2)))
+    # With -v a crash prints its traceback, which fails any test.
+    assert_plain(plugin.shell(f"kubectl-unstick cm $(printf 'a\\377') -n {ns} -v", code=(1, 2)))
 
 
 def test_printed_kubectl_commands_can_be_pasted(cluster, plugin, ns, roles):

@@ -31,7 +31,8 @@ def unstick(plugin, relay, ns):
 
     def run(hook, flags="", code=0, command=f"cm notes -n {ns} --yes"):
         relay.hook = hook
-        return plugin.now(f"{command} {flags}", code=code, env=relay.env)
+        # With -v a crash prints its traceback, and cannot pass for an ordinary error.
+        return plugin.now(f"{command} {flags} -v", code=code, env=relay.env)
 
     return run
 
@@ -164,7 +165,9 @@ class TestUnreadIsNotEmpty:
 
 
 class TestWrites:
-    @pytest.mark.parametrize("outcome", [RESET, BROKEN, HANG], ids=["reset", "500", "silence"])
+    @pytest.mark.parametrize(
+        "outcome", [RESET, BROKEN, HANG, NOT_KUBERNETES], ids=["reset", "500", "silence", "gateway"]
+    )
     def test_applied_write_whose_reply_is_lost_is_not_repeated(
         self, cluster, unstick, relay, notes, outcome
     ):
@@ -228,7 +231,7 @@ class TestCredentials:
         issue("old")
         relay.log_in_as({"exec": {"apiVersion": version, "command": "cat", "args": [str(issued)]}})
 
-        result = unstick(expire_at_the_first_write, "-v")
+        result = unstick(expire_at_the_first_write)
 
         assert len(relay.writes) == 2
         assert cluster.get(notes) is None
