@@ -115,8 +115,10 @@ async def discover(client: Client) -> Catalog:
     for document in await asyncio.gather(*roots):
         if document.get("kind") == "APIGroupDiscoveryList":
             _add_aggregated(catalog, document)
-        else:
+        elif document.get("kind") in ("APIVersions", "APIGroupList"):
             await _add_one_by_one(catalog, client, document)
+        else:
+            raise ApiError(502, "the reply to discovery is not a list of APIs")
     return catalog
 
 
@@ -145,7 +147,10 @@ async def _add_one_by_one(catalog: Catalog, client: Client, document: Json) -> N
     async def resources(group: str, version: str) -> list[Json] | None:
         path = f"/apis/{quote(group)}/{quote(version)}" if group else f"/api/{quote(version)}"
         try:
-            return (await client.read(path)).get("resources") or []
+            listed = await client.read(path)
+            if listed.get("kind") != "APIResourceList":
+                raise ApiError(502, f"the reply to {path} is not a list of resources")
+            return listed.get("resources") or []
         except ApiError as error:
             if not group:
                 raise
