@@ -88,7 +88,7 @@ class TestOneNamespace:
 
     def test_the_rights_go_with_the_namespace(self, cluster, plugin, ns):
         notes = cluster.create(held("notes", ns))
-        states.terminate(cluster, ns)
+        plugin.shell(f"kubectl delete namespace {ns} --wait=false")
         wait_for(lambda: not may_read(cluster, ns), "the role to end")
 
         plugin.now(f"ns {ns} --yes --force", code=1).mentions("forbidden", "get", "namespaces")

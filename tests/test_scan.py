@@ -116,10 +116,10 @@ def each_finding_comes_with_what_frees_it(cluster, plugin, folder):
     plugin.shell(table.offered("undo"))
     assert cluster.field(hooks, "webhooks") == hooks["webhooks"]
     cluster.delete(hooks)
-    for group in result.json["groups"]:
-        for command in group["commands"]:
-            if "notes" not in command:
-                plugin.shell(table.offered(command))
+    # An object with two causes has the same command under both.
+    for command in sorted({each for group in result.json["groups"] for each in group["commands"]}):
+        if "notes" not in command:
+            plugin.shell(table.offered(command))
 
     assert cluster.get(widget) is None
     assert cluster.get(attachment) is None
