@@ -10,7 +10,10 @@ from pathlib import Path
 from support import objects
 from support.plugin import PROJECT
 
-_SOURCES = ("build.py", "krew-manifest.yaml", "LICENSE", "pyproject.toml", "requirements.lock")
+_SOURCES = (
+    *("build.py", "krew-manifest.yaml", "pyproject.toml", "requirements.lock"),
+    *("LICENSE", "README.md"),
+)
 
 
 def run(*command, **options):

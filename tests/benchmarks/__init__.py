@@ -1,0 +1,1 @@
+"""Speed and memory, beside the recipes. Run it with tests/benchmark."""
