@@ -71,7 +71,11 @@ async def explain(case: Case, namespace: Object) -> list[Finding]:
 def _summary(content: Sweep) -> str:
     if content.objects:
         return f"it still holds {some(sorted({obj.kind.plural for obj in content.objects}))}"
-    return "nothing is left that we can read" if content.gaps else "it is empty"
+    return (
+        "nothing is left that we can read"
+        if content.gaps
+        else "it is empty; its controller has yet to finish"
+    )
 
 
 def _complaints(namespace: Object) -> list[str]:

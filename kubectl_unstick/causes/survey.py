@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 from kubectl_unstick.causes import apiservices
@@ -34,7 +35,7 @@ async def suspects_of(view: View, kind: Kind, namespace: str, labels: str) -> li
     if kind == kinds.RELEASE:
         selector = ",".join(filter(None, ("owner=helm", labels)))
         lists = await each(
-            view.objects(each, namespace, whole=False, labels=selector) for each in DRIVERS
+            view.objects(store, namespace, whole=False, labels=selector) for store in DRIVERS
         )
         return stuck_among(obj for listed in lists for obj in listed)
     listed = await view.objects(kind, namespace, whole=kind in _SUSPECT, labels=labels)
@@ -61,8 +62,10 @@ async def survey(view: View, namespace: str) -> list[Ref]:
 
     stored = [kind for kind in (await view.catalog()).stored() if kind.namespaced or not namespace]
     looked_at = [kinds.CLAIM, kinds.VOLUME] if namespace else list(_SUSPECT)
-    sweep = await view.search(stored, namespace, keep)
-    picked = await each(view.try_pick(kind, pick, namespace) for kind in looked_at)
+    sweep, picked = await asyncio.gather(
+        view.search(stored, namespace, keep),
+        each(view.try_pick(kind, pick, namespace) for kind in looked_at),
+    )
     whole = await _without_healthy_attachments(
         view, [obj for listed in picked for obj in listed or []]
     )
@@ -93,11 +96,9 @@ async def _without_healthy_attachments(view: View, objects: list[Object]) -> lis
         for obj in objects
         if obj.kind == kinds.ATTACHMENT and not (obj.deleting or chain.driver_errors(obj))
     }
-    listed = (
-        await view.try_pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
-        if quiet
-        else None
-    )
+    if not quiet:
+        return objects
+    listed = await view.try_pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
     ready = set(listed or ())
     return [obj for obj in objects if not (obj in quiet and obj.get("spec.nodeName") in ready)]
 

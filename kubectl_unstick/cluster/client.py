@@ -80,6 +80,8 @@ class Client:
             if error.not_found:
                 return None
             raise
+        if not found.get("metadata.name"):
+            raise ApiError(502, f"the reply to {ref.path} is not an object")
         return found if ref.uid in ("", found.uid) else None
 
     async def collect(
@@ -96,7 +98,8 @@ class Client:
         token, limit, restarts = "", PAGE_SIZE, 0
         while True:
             query = {"limit": limit, "continue": token, "labelSelector": labels}
-            url = f"{kind.path(namespace)}?{urlencode({k: v for k, v in query.items() if v})}"
+            given = {key: value for key, value in query.items() if value}
+            url = f"{kind.path(namespace)}?{urlencode(given, errors='surrogateescape')}"
             try:
                 page = await self.read(url, _JSON if whole else _METADATA_LIST)
             except ApiError as error:

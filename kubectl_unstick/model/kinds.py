@@ -51,7 +51,11 @@ class Kind:
         root = ["apis", self.group] if self.group else ["api"]
         scope = ["namespaces", namespace] if namespace and self.namespaced else []
         segments = [*root, self.version, *scope, self.plural, name]
-        return "".join(f"/{quote(segment, safe='')}" for segment in segments if segment)
+        return "".join(f"/{_escaped(each)}" for each in segments if each)
+
+
+def _escaped(segment: str) -> str:
+    return quote(segment, safe="", errors="surrogateescape")
 
 
 def _kind(group: str, name: str, plural: str = "", *, namespaced: bool = True) -> Kind:

@@ -13,7 +13,7 @@ from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.steps import Action, allow_flag
 
-# Past this many names, a command says --all, if that means the same objects.
+# Past this many names, a command says --all or -A, if that means the same objects.
 _MANY_NAMES = 10
 # What is in use is the cause, rather than each of its users.
 _MERE_USERS = ("claim-user", "volume-user", "helm-object", "helm-hook")
@@ -43,7 +43,7 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
             members.setdefault((root.cause, root.held_by + detail), (root, {}))[1][plan.target] = (
                 plan
             )
-    counts = Counter((ref.kind, scope) for ref in suspects for scope in (ref.namespace, None))
+    counts = Counter(ref.kind for ref in suspects)
     groups = [
         Group(root, list(plans.values()), _commands(list(plans.values()), counts, options))
         for root, plans in members.values()
@@ -71,25 +71,34 @@ def _roots(plan: Plan) -> list[Finding]:
     return causes or ends or list(plan.findings[:1])
 
 
-def _commands(
-    plans: list[Plan], counts: Counter[tuple[Kind, str | None]], options: Options
-) -> list[str]:
-    fixable: dict[Kind, dict[str, list[Plan]]] = defaultdict(lambda: defaultdict(list))
-    for plan in plans:
-        if not plan.having(State.BLOCKED):
-            fixable[plan.target.kind][plan.target.namespace].append(plan)
+def _commands(plans: list[Plan], suspects: Counter[Kind], options: Options) -> list[str]:
+    fixable = [plan for plan in plans if not plan.having(State.BLOCKED)]
+    # Namespaces that were forced away are in no list, so --all would miss them.
+    ours = Counter(plan.target.kind for plan in fixable if plan.target.uid)
+    whole = (
+        {kind for kind in ours if ours[kind] == suspects[kind]}
+        if len(fixable) > _MANY_NAMES
+        else set()
+    )
+    # With -n, other namespaces' volumes were not looked at.
+    whole -= {kind for kind in whole if options.namespace and not kind.namespaced}
     commands = []
-    for kind, scopes in fixable.items():
-        alike = [plan for here in scopes.values() for plan in here]
-        if len(scopes) > _MANY_NAMES and len(alike) == counts[kind, None]:
-            commands.append(_command([kind.type, "-A"], alike, options))
-            continue
-        for namespace, here in scopes.items():
-            # Namespaces that were forced away are in no list, so --all would miss them.
-            listed = all(plan.target.uid for plan in here)
-            short = listed and _MANY_NAMES < len(here) == counts[kind, namespace]
-            names = ["--all"] if short else [plan.target.name for plan in here]
-            commands.append(_command([kind.type, *names, *here[0].target.scope], here, options))
+    if whole:
+        types = ",".join(sorted(kind.type for kind in whole))
+        narrowed = ["--all", "-n", options.namespace] if options.namespace else ["-A"]
+        scope = narrowed if any(kind.namespaced for kind in whole) else ["--all"]
+        commands.append(
+            _command(
+                [types, *scope], [plan for plan in fixable if plan.target.kind in whole], options
+            )
+        )
+    by_namespace: dict[str, list[Plan]] = defaultdict(list)
+    for plan in fixable:
+        if plan.target.kind not in whole:
+            by_namespace[plan.target.namespace].append(plan)
+    for here in by_namespace.values():
+        names = [plan.target.words[0] for plan in here]
+        commands.append(_command([*names, *here[0].target.scope], here, options))
     return commands
 
 

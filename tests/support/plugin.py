@@ -15,6 +15,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 COMMAND = (sys.executable, "-m", "kubectl_unstick")
 NOW = "--older-than 0s"
 TIMEOUT = 150
+_CRASHES = ("Traceback (most recent call last)", "a bug in the plugin")
 
 
 class Result(NamedTuple):
@@ -44,7 +45,7 @@ class Result(NamedTuple):
         __tracebackhide__ = True
         if code is not None and self.code not in (code if isinstance(code, tuple) else (code,)):
             raise AssertionError(f"expected exit {code}\n{self!r}")
-        if "Traceback (most recent call last)" in self.output:
+        if any(sign in self.output for sign in _CRASHES):
             raise AssertionError(f"the plugin crashed\n{self!r}")
         return self
 

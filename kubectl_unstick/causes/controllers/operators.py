@@ -94,7 +94,9 @@ def _manager(obj: Object, finalizer: str) -> str:
 async def _installed(case: Case, clues: _Clues, namespace: str) -> Owner:
     known = await inventory(case.view)
     related, named = await case.view.once(("tied", clues), lambda: _tied(case, clues))
-    writers = {grant.account for grant in known.grants if grant.covers(clues.kind, namespace)}
+    accounts = {grant.account for grant in related}
+    theirs = (grant for grant in known.grants if grant.account in accounts)
+    writers = {grant.account for grant in theirs if grant.covers(clues.kind, namespace)}
     grants = [grant for grant in related if grant.account in writers]
     evidence = [f'added by field manager "{clues.manager}"'] if clues.manager else []
     workloads = list(named)
