@@ -2,10 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.options import Consent
 from kubectl_unstick.model.results import Needs
 from kubectl_unstick.model.steps import allow_flag
+from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.target import Target
+
+
+async def obtain(session: Session, targets: Sequence[Target]) -> bool:
+    """Shows what is new, and ends the targets that may not go on. Returns whether it asked."""
+    given, frontend = session.options.consent, session.frontend
+    new = [each for each in targets if each.shown is None or each.news or each.plan.needed_flags]
+    session.report.add(target.plan for target in new)
+    frontend.show([target.plan for target in new])
+    will_ask = frontend.can_ask and not (given.yes or given.dry_run)
+    for target in new:
+        target.shown = {**(target.shown or {}), **{step: step for step in target.plan.steps}}
+        if why := refusal(target.plan, given, will_ask=will_ask):
+            target.end(Exit.NEEDS_CONSENT, why, needs(target.plan))
+        elif given.dry_run:
+            session.report.note(target.notes)
+            target.end(Exit.OK, "dry run: nothing was changed")
+    pending = [target for target in new if target.outcome is None and target.plan.steps]
+    asks = will_ask and bool(pending)
+    with session.clock.paused():
+        agreed = not asks or await frontend.ask([target.plan for target in pending])
+    for target in pending:
+        target.agreed = agreed
+        if not agreed:
+            target.end(Exit.NEEDS_CONSENT, "declined", needs(target.plan))
+    return asks
 
 
 def refusal(plan: Plan, consent: Consent, *, will_ask: bool) -> str:

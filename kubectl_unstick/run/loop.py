@@ -51,15 +51,24 @@ class Loop:
             self._session.report.unread.update(view.unread)
             if await self._wait_for_age(view.now):
                 continue
-            await self._decide(view.now)
+            self._end_dead_ends(view.now)
+            if await consent.obtain(self._session, self._active):
+                # The user may have taken any time to answer.
+                self._progress = None
+                continue
             self._check_progress()
-            working = [
-                target for target in self._active if any(step.ready for step in target.plan.steps)
-            ]
-            if working:
+            if working := [target for target in self._active if target.ready_steps]:
                 await self._write(working)
             elif self._active:
                 await self._wait()
+
+    def give_up(self, why: str) -> None:
+        for target in self._active:
+            self._session.report.add([target.plan.without_steps()])
+            awaited = verdicts.awaited(target.plan) if target.plan.findings else "the server"
+            if self._is_young(target, self._session.cluster.client.now()):
+                awaited = "it to count as stuck (see --older-than)"
+            target.end(Exit.STUCK, f"{why}; waiting for {awaited}")
 
     async def _diagnose(self, view: View, target: Target) -> None:
         session, past = self._session, target.past
@@ -99,7 +108,7 @@ class Loop:
             target.end(error.exit_code, str(error))
 
     async def _wait_for_age(self, now: float) -> bool:
-        young = [each.plan for each in self._active if each.shown is None and each.plan.due > now]
+        young = [each.plan for each in self._active if self._is_young(each, now)]
         if not young or self._options.consent.dry_run:
             return False
         left = min(plan.due for plan in young) - now
@@ -110,35 +119,15 @@ class Loop:
         await waiting.until_changed(self._session.cluster, young, min(left, _LONGEST_PAUSE))
         return True
 
-    async def _decide(self, now: float) -> None:
-        session, given = self._session, self._options.consent
+    @staticmethod
+    def _is_young(target: Target, now: float) -> bool:
+        return target.shown is None and target.plan.due > now
+
+    def _end_dead_ends(self, now: float) -> None:
         for target in self._active:
             if ending := verdicts.dead_end(target, now):
-                session.report.add([target.plan.without_steps()])
+                self._session.report.add([target.plan.without_steps()])
                 target.end(*ending)
-        new = [t for t in self._active if t.shown is None or t.news or t.plan.needed_flags]
-        if not new:
-            return
-        session.report.add(target.plan for target in new)
-        session.frontend.show([target.plan for target in new])
-        will_ask = session.frontend.can_ask and not (given.yes or given.dry_run)
-        for target in new:
-            target.shown = {**(target.shown or {}), **{step: step for step in target.plan.steps}}
-            if why := consent.refusal(target.plan, given, will_ask=will_ask):
-                target.end(Exit.NEEDS_CONSENT, why, consent.needs(target.plan))
-            elif given.dry_run:
-                session.report.note(target.notes)
-                target.end(Exit.OK, "dry run: nothing was changed")
-        asking = [target for target in new if target.outcome is None and target.plan.steps]
-        with session.clock.paused():
-            agreed = not (asking and will_ask) or await session.frontend.ask(
-                [target.plan for target in asking]
-            )
-        for target in asking:
-            target.agreed = agreed
-            if not agreed:
-                target.end(Exit.NEEDS_CONSENT, "declined", consent.needs(target.plan))
-        self._progress_at = time.monotonic()
 
     def _check_progress(self) -> None:
         state = {
@@ -149,34 +138,9 @@ class Loop:
         elif self._options.timeout is None and time.monotonic() > self._progress_at + NO_PROGRESS:
             self.give_up(f"no progress for {format_duration(NO_PROGRESS)} (see --timeout)")
 
-    def give_up(self, why: str) -> None:
-        for target in self._active:
-            if target.plan.findings:
-                self._session.report.add([target.plan.without_steps()])
-                young = (
-                    target.shown is None and target.plan.due > self._session.cluster.client.now()
-                )
-                awaited = (
-                    "it to count as stuck (see --older-than)"
-                    if young
-                    else verdicts.awaited(target.plan)
-                )
-                target.end(Exit.STUCK, f"{why}; waiting for {awaited}")
-            else:
-                target.end(Exit.STUCK, why)
-
     async def _write(self, targets: list[Target]) -> None:
         # A write that failed is tried again, but not at once.
-        retries = max(
-            (
-                t.attempts[step]
-                for t in targets
-                for step in t.plan.steps
-                if step.ready and not step.optional
-            ),
-            default=0,
-        )
-        await asyncio.sleep(0.1 * (2**retries - 1))
+        await asyncio.sleep(0.1 * (2 ** max(target.retries for target in targets) - 1))
         await apply_round(self._session, self._writer, targets)
 
     async def _wait(self) -> None:

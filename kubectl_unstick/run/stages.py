@@ -17,9 +17,8 @@ from kubectl_unstick.run.writer import Result, Writer
 async def apply_round(session: Session, writer: Writer, targets: Sequence[Target]) -> None:
     wanted_by: dict[Step, list[Target]] = {}
     for target in targets:
-        for step in target.plan.steps:
-            if step.ready:
-                wanted_by.setdefault(step, []).append(target)
+        for step in target.ready_steps:
+            wanted_by.setdefault(step, []).append(target)
     halted: set[Target] = set()
     for stage in _stages(in_order(wanted_by)):
         # A shared step waits for all its targets: it could release what one has not protected.

@@ -39,6 +39,15 @@ class Target:
             and not (step.optional and self.agreed)
         ]
 
+    @property
+    def ready_steps(self) -> list[Step]:
+        return [step for step in self.plan.steps if step.ready]
+
+    @property
+    def retries(self) -> int:
+        tried = (self.attempts[step] for step in self.ready_steps if not step.optional)
+        return max(tried, default=0)
+
     def end(self, exit: Exit, text: str, needs: Needs | None = None) -> None:
         stuck = exit in (Exit.STUCK, Exit.NEEDS_CONSENT)
         self.outcome = Outcome(self.ref, exit, text, self.plan if stuck else None, needs)

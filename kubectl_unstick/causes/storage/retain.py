@@ -34,7 +34,9 @@ def unprotected(case: Case, volume: Ref, why: str) -> Finding:
     consequence = "its data is destroyed once its claim has gone"
     step = Step(Action.LET_VOLUME_GO, volume, "leave it unprotected", consequence)
     step = replace(step, risks=frozenset({Risk.DATA_LOSS}))
-    finding = Finding(volume, _CAUSE, State.INFO, "", why, steps=[step])
+    # It writes nothing, so only our own record shows that it was taken.
+    steps = [] if step in case.past.steps(step.action) else [step]
+    finding = Finding(volume, _CAUSE, State.INFO, "", why, steps=steps)
     if case.intent.delete_volumes:
         return finding
     advice = ["to keep its data, have an administrator run this command"]
