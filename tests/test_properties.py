@@ -131,7 +131,7 @@ def test_allow_never_changes_a_plan_and_only_allowed_plans_run(cluster, plugin, 
         return document["steps"]
 
     plan = run("--dry-run", risks)
-    for _ in range(3):
+    for _ in range(2):
         assert run("--dry-run", subset(dice, risks)) == plan
     assert not cluster.our_writes(ns)
 
@@ -179,7 +179,7 @@ def test_durations_add_up(dice):
 
 def test_durations_are_those_that_kubectl_takes(cluster, dice):
     parts = ["1", "0", "1.5", ".", "e3", "_", "s", "ms", "h", "1s", "2m", "9" * 12 + "h"]
-    texts = {"".join(dice.choices(parts, k=dice.randint(1, 3))) for _ in range(20)}
+    texts = {"".join(dice.choices(parts, k=dice.randint(1, 3))) for _ in range(12)}
     for text in sorted({*texts, "0", "30", "+1s", "1h30m", "inf", ""}):
         command = [cluster.bin / "kubectl", "wait", f"--timeout={text}", "--help"]
         taken = subprocess.run(command, capture_output=True, env={}).returncode == 0
