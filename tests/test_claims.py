@@ -28,6 +28,30 @@ class TestDeleting:
         assert [each.resource for each in cluster.our_writes(ns)] == ["persistentvolumes", "pods"]
         assert storage.volume_name in json.dumps(result.json["keptVolumes"])
 
+    def test_volume_is_kept_although_its_pods_cannot_be_listed(self, cluster, plugin, ns, volume):
+        pod = manifest("Pod", "user", ns)
+        cluster.patch(pod, {"metadata": {"finalizers": [objects.finalizer(ns)]}})
+        cluster.delete(pod)
+        storage_kinds = ["namespaces", "persistentvolumes", "persistentvolumeclaims"]
+        rules = [access.rule(storage_kinds), access.rule(["pods"], ["get", "patch"])]
+        env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, ns, everywhere=rules)}
+
+        plugin.now("pod user --yes --force", env=env)
+
+        assert cluster.get(pod) is None
+        assert cluster.field(volume, POLICY) == "Retain"
+
+    def test_deleting_owner_of_its_pod_is_freed(self, cluster, plugin, storage, ns):
+        volume, claim = storage.bound()
+        owner = cluster.create_deleting(objects.held("owner", ns))
+        storage.pod("Succeeded", ownerReferences=objects.owned_by(owner))
+        cluster.delete(claim)
+
+        plugin.now(f"pvc data -n {ns} --yes")
+
+        assert (cluster.get(owner), cluster.get(claim)) == (None, None)
+        assert cluster.field(volume, POLICY) == "Retain"
+
     def test_kept_volume_comes_with_the_command_that_destroys_it(
         self, cluster, plugin, storage, ns, volume
     ):

@@ -60,7 +60,8 @@ def test_orphan_is_left_to_the_garbage_collector(cluster, plugin, ns):
     assert cluster.get(owner) is None
     assert cluster.is_untouched(dependent)
     assert not cluster.field(dependent, "metadata.ownerReferences")
-    assert "owner" not in written_names(cluster, ns)
+    # The owner may get an annotation, to wake the collector.
+    assert not any("finalizers" in str(each.body) for each in cluster.our_writes(ns))
     assert cluster.field(hooks, "webhooks") == hooks["webhooks"]
 
 

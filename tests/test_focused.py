@@ -170,3 +170,14 @@ class TestClearClaimref:
     @pytest.mark.parametrize("flags", ["--for a/b/c", "--reserve --for default/data"])
     def test_bad_reservation_is_a_usage_error(self, plugin, name, flags):
         plugin(f"clear-claimref {name} --yes {flags}", code=2)
+
+
+def test_selection_leaves_out_what_the_command_does_not_apply_to(cluster, plugin, storage, ns):
+    volume, _ = storage.bound("Retain", labels={"test": ns})
+    cluster.delete(volume)
+    storage.claim("pending")
+
+    plugin(f"clear-claimref -l test={ns} --yes")
+    plugin(f"patch-finalizers pvc --all -n {ns} --yes --allow in-use")
+
+    assert not cluster.our_writes(ns)

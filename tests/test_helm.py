@@ -104,6 +104,24 @@ class TestUnlock:
         helm.run("rollback", "1")
         assert helm.statuses()[-1] == "deployed"
 
+    def test_lock_is_found_behind_a_label_that_was_set_by_hand(self, cluster, plugin, helm, ns):
+        lock_upgrade(helm)
+        cluster.patch(helm.record(2), {"metadata": {"labels": {"status": "failed"}}})
+
+        plugin.now(f"scan -n {ns}", code=3).mentions("pending-upgrade")
+        plugin.now(f"helm --all -n {ns} --yes")
+        plugin.now(f"helm --all -n {ns} --yes --uninstall")
+
+        assert helm.statuses() == ["deployed", "failed"]
+
+    def test_corrupt_earlier_record_does_not_keep_the_lock_on(self, plugin, helm, ns):
+        lock_upgrade(helm)
+        helm.overwrite(1, b"not a release")
+
+        plugin.now(f"helm app -n {ns} --yes").mentions("app.v1", "corrupt")
+
+        assert helm.payload(2)["info"]["status"] == "failed"
+
     @both_helms
     def test_pending_rollback(self, plugin, helm, ns):
         helm.install(SETTINGS, BUSY)
@@ -259,7 +277,7 @@ class TestUninstall:
         settings = live(helm, SETTINGS)
         helm.kill_during("uninstall", until=lambda: states.pods_in(cluster, ns))
 
-        plugin.now(f"helm app -n {ns} --rescue --yes")
+        plugin(f"helm app -n {ns} --rescue --yes")
 
         assert helm.statuses() == ["failed"]
         assert cluster.is_untouched(settings)

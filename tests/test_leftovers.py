@@ -1,6 +1,8 @@
 """`ns` on a namespace that somebody forced away, whose content is still in etcd."""
 
-from support import objects, states
+import time
+
+from support import access, objects, states
 from support.objects import held, manifest
 from support.storage import POLICY
 from support.waiting import wait_for
@@ -83,3 +85,26 @@ def test_without_leftovers_the_namespace_is_not_found(cluster, plugin, name):
     plugin(f"ns {name} --yes --ignore-not-found")
 
     assert not cluster.our_writes(name)
+
+
+def test_reopened_namespace_that_has_come_into_use_is_not_deleted(cluster, plugin, name):
+    reopened = cluster.create(
+        objects.namespace(name, annotations={"kubectl-unstick/reopened": "1"})
+    )
+    time.sleep(1)  # Timestamps are whole seconds.
+    cluster.create(manifest("Secret", "login", name))
+
+    plugin.now(f"ns {name} --yes --force", code=3).mentions("login")
+
+    assert cluster.is_untouched(reopened)
+
+
+def test_namespace_is_not_reopened_by_a_user_who_could_not_delete_it(cluster, plugin, ns):
+    cluster.create_deleting(held("notes", ns))
+    states.force_away(cluster, ns)
+    rules = [access.rule(verbs=(*access.READ, "create", "patch"))]
+    env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, everywhere=rules)}
+
+    plugin.now(f"ns {ns} --yes", code=1, env=env).mentions("delete", "namespaces")
+
+    assert not cluster.our_writes(ns)

@@ -128,3 +128,11 @@ def test_rescue_that_is_cut_off_is_finished_by_the_next_run(
     plugin(line)
 
     assert_rescued(cluster, storage, volume, claim, pod)
+
+
+def test_selection_rescues_only_what_is_being_deleted(cluster, plugin, storage, ns):
+    storage.released(labels={"test": ns})
+
+    plugin(f"pv -l test={ns} --rescue --yes")
+
+    assert not cluster.our_writes(ns)

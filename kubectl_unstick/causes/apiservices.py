@@ -60,6 +60,8 @@ async def _holding(case: Case, service: Object) -> Finding:
     finding = await _describe(case, service)
     if service.get("spec.group") in METRICS_GROUPS:
         return replace(finding, detail=f"{finding.detail}; a metrics API stores nothing")
+    if not is_dead(service):
+        return replace(finding, state=State.WAITING, detail="it does not answer, but is Available")
     write = Delete(guards=(Change.guard(service, "spec"), Change.guard(service, "status")))
     consequence = "its API goes, and what its backend stored is not cleaned up"
     step = step_on(service, Action.DELETE, "delete", write, consequence, [Risk.APISERVICE])

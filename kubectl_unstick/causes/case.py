@@ -114,13 +114,13 @@ class Case:
     def stuck_from(self, since: float | None) -> float | None:
         return None if since is None else since + self.intent.stuck_after
 
-    async def is_ending(self, namespace: str) -> bool:
+    async def is_ending(self, namespace: str, *, if_unread: bool = False) -> bool:
         """Whether a namespace is Terminating, forced away, or deleted by this plan."""
         try:
             found = await self.view.metadata(Ref(NAMESPACE, "", namespace))
         except ApiError as error:
             if error.forbidden:
-                return False
+                return if_unread
             raise
         return found is None or found.deleting or found.uid in self.doomed
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from kubectl_unstick.causes import conversion
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.dependents import deletions
+from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import Sweep, View
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import Kind
@@ -23,6 +24,11 @@ async def instances_of(view: View, crd: Object) -> Sweep:
         crd.get("spec.names.plural"),
         crd.get("spec.scope") == "Namespaced",
     )
+    if not versions[0]["served"]:
+        # Its 404 would read as an empty list.
+        error = ApiError(404, "its CRD serves no version")
+        view.note_unread(kind.resource, "", error)
+        return Sweep([], {kind: error})
     found = await view.search([kind], "", bool)
     # Other groups' dead APIs hide no instance.
     return Sweep(found.objects, found.failed)

@@ -13,7 +13,7 @@ from kubectl_unstick.causes.namespaces import OWN_FINALIZER, finalization
 from kubectl_unstick.causes.storage import chain, released
 from kubectl_unstick.causes.storage.matching import mismatches
 from kubectl_unstick.cluster.view import Sweep
-from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.errors import NotApplicableError, UnstickError
 from kubectl_unstick.model.findings import Finding, Offer, Plan, State
 from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
@@ -26,13 +26,15 @@ async def finalize_namespace(case: Case, target: Ref) -> Plan:
     if namespace is None:
         return case.gone(target, "finalized, and gone")
     if not namespace.deleting:
-        raise UnstickError(f"{target} is Active; only a Terminating namespace can be finalized")
+        raise NotApplicableError(
+            f"{target} is Active; only a Terminating namespace can be finalized"
+        )
     names = namespace.get("spec.finalizers", [])
     held = f"metadata.finalizers still hold it: {case.commands.unstick('ns', target.name)}"
     if not names and case.past.underway:
         return Plan(namespace.ref, result="finalized", notes=[f"For {target}, {held}"])
     if not names:
-        raise UnstickError(f"{target} has no spec.finalizers; {held}")
+        raise NotApplicableError(f"{target} has no spec.finalizers; {held}")
     stakes = [
         await finalizers.weigh(case, namespace, name) for name in names if name != OWN_FINALIZER
     ]
@@ -69,12 +71,13 @@ async def patch_finalizers(case: Case, target: Ref) -> Plan:
             if obj.finalizers
             else "it has none in metadata.finalizers"
         )
-        raise UnstickError(
+        raise NotApplicableError(
             f"{obj.ref.described} has no"
             f" finalizer{' ' if missing else ''}{', '.join(missing)}; {has}"
         )
     stakes = [await _stake(case, obj, name) for name in names]
-    if not (obj.deleting or (obj.namespace and await case.is_ending(obj.namespace))):
+    resting = not (obj.deleting or (obj.namespace and await case.is_ending(obj.namespace)))
+    if resting:
         stakes.append(
             _stake_of(
                 obj,
@@ -93,7 +96,7 @@ async def patch_finalizers(case: Case, target: Ref) -> Plan:
     ):
         stakes.append(_stranding(obj, names[0], await case.view.content(obj.name)))
     findings = finalizers.forced(obj, stakes, lambda obj, _: finalizers.removal(obj, names))
-    return Plan(obj.ref, findings, goal="")
+    return Plan(obj.ref, findings, goal="", resting=resting)
 
 
 async def clear_claimref(case: Case, target: Ref) -> Plan:
@@ -109,7 +112,7 @@ async def clear_claimref(case: Case, target: Ref) -> Plan:
         whose = f" {'to' if held.uid else 'for'} claim {held.namespace}/{held.name}" if held else ""
         return Plan(volume.ref, result=f"{volume.phase}{whose}")
     if volume.phase not in released.PHASES or held is None:
-        raise UnstickError(
+        raise NotApplicableError(
             f"{target} is {volume.phase}; only a Released or Failed volume has a claimRef to clear"
         )
     step, finding = released.point_at(volume, wanted), released.describe(volume)

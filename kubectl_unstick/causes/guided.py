@@ -59,7 +59,7 @@ async def _namespace(case: Case, target: Ref) -> Plan:
         planned = (
             await _deleting(case, namespace)
             if namespace.deleting
-            else leftovers.finish_reopening(namespace)
+            else await leftovers.finish_reopening(case, namespace)
         )
         return replace(planned, stuck_from=None)
     if target.uid not in ("", namespace.uid):

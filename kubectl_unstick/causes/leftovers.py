@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from kubectl_unstick.causes.admission.probes import Reason, refusals
-from kubectl_unstick.causes.case import Case
+from kubectl_unstick.causes.case import Case, Mode
 from kubectl_unstick.causes.dependents import deletions
 from kubectl_unstick.causes.namespaces import follow_content
-from kubectl_unstick.model.errors import CannotTellError
+from kubectl_unstick.model.errors import CannotTellError, ForbiddenError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import CLAIM, WORKLOADS
 from kubectl_unstick.model.objects import OUR_NAME, Object, Ref
@@ -19,6 +20,10 @@ from kubectl_unstick.model.writes import Create, Delete
 CAUSE = "leftovers"
 _REOPENED = f"{OUR_NAME}/reopened"
 _REOPENING = "the namespace exists"
+_MAY_BE_IN_USE = (*WORKLOADS, CLAIM)
+_MADE_BY_KUBERNETES = re.compile(
+    r"serviceaccount/default|configmap/kube-root-ca\.crt|secret/.*-token-.{5}|(event|endpoints)/.*"
+)
 
 
 def was_reopened(namespace: Object) -> bool:
@@ -64,14 +69,23 @@ async def plan(case: Case, target: Ref) -> Plan:
         count(len(content.objects), "leftover"),
         "it was forced away, and they are still in etcd",
         children=children,
-        steps=[_reopen(case, target)] if must_reopen else [],
+        steps=[await _reopen(case, target)] if must_reopen else [],
     )
     return Plan(target, [finding]).changed(_patch_once_reopened)
 
 
-def finish_reopening(namespace: Object) -> Plan:
+async def finish_reopening(case: Case, namespace: Object) -> Plan:
     """A run was cut off between creating the namespace and deleting it."""
-    step = step_on(namespace, Action.DELETE, "delete", Delete(), "its leftovers are deleted")
+    content = await case.view.content(namespace.name)
+    staying = [obj for obj in content.objects if not obj.deleting]
+    if new := [str(obj.ref) for obj in staying if _was_added(obj, namespace)]:
+        detail = f"we created it only to free its leftovers, but somebody has added {some(new)}"
+        delete = case.commands.kubectl("delete", *namespace.ref.words)
+        advice = [f"if they may go: {delete}"]
+        blocked = Finding(namespace.ref, CAUSE, State.BLOCKED, "", detail, advice=advice)
+        return Plan(namespace.ref, [blocked])
+    risks = [Risk.IN_USE] if any(obj.kind in _MAY_BE_IN_USE for obj in staying) else []
+    step = step_on(namespace, Action.DELETE, "delete", Delete(), "its leftovers are deleted", risks)
     detail = f"run {namespace.annotations[_REOPENED]} created it only to free its leftovers"
     finding = Finding(
         namespace.ref, CAUSE, State.FIXABLE, "an interrupted run", detail, steps=[step]
@@ -79,13 +93,23 @@ def finish_reopening(namespace: Object) -> Plan:
     return Plan(namespace.ref, [finding])
 
 
+def _was_added(obj: Object, namespace: Object) -> bool:
+    by_kubernetes = obj.owners or _MADE_BY_KUBERNETES.fullmatch(str(obj.ref))
+    return obj.created_at > namespace.created_at and not by_kubernetes
+
+
 def _with_risk(step: Step) -> Step:
-    if step.ref.kind in (*WORKLOADS, CLAIM):
+    if step.ref.kind in _MAY_BE_IN_USE:
         return replace(step, consequence="it may still be in use", risks=frozenset({Risk.IN_USE}))
     return replace(step, consequence="it no longer returns with the namespace")
 
 
-def _reopen(case: Case, target: Ref) -> Step:
+async def _reopen(case: Case, target: Ref) -> Step:
+    deletion = Step(Action.DELETE, target.by_name, "delete", write=Delete())
+    refusal = (await refusals(case, [deletion], ())).get(deletion)
+    if refusal and refusal.reason is Reason.FORBIDDEN and case.mode is Mode.WRITE:
+        # Or it would come back Active, and stay.
+        raise ForbiddenError(refusal.said)
     metadata = {"name": target.name, "annotations": {_REOPENED: case.run}}
     write = Create(
         {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, delete_at_once=True

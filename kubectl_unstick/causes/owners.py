@@ -7,12 +7,25 @@ from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.objects import Json, Object, Ref
 
 
-async def owner(view: View, obj: Object, reference: Json) -> Object | None:
+async def _named(view: View, obj: Object, reference: Json) -> Ref | None:
     kind = (await view.catalog()).find(reference["apiVersion"], reference["kind"])
     if kind is None:
         return None
-    namespace = obj.namespace if kind.namespaced else ""
-    return await view.try_get(Ref(kind, namespace, reference["name"], reference["uid"]))
+    return Ref(kind, obj.namespace if kind.namespaced else "", reference["name"], reference["uid"])
+
+
+async def owner(view: View, obj: Object, reference: Json) -> Object | None:
+    ref = await _named(view, obj, reference)
+    return await view.try_get(ref) if ref else None
+
+
+async def is_garbage(view: View, obj: Object) -> bool:
+    """Whether all its owners have gone, so that the garbage collector deletes it."""
+    for reference in obj.owners:
+        ref = await _named(view, obj, reference)
+        if ref is None or await view.try_get(ref) or view.was_unread(ref):
+            return False
+    return bool(obj.owners)
 
 
 async def ancestors(view: View, obj: Object) -> list[Object]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from kubectl_unstick.causes import apiservices
 from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
 from kubectl_unstick.causes.helm.records import is_record
-from kubectl_unstick.causes.helm.release import DRIVERS, stuck_among
+from kubectl_unstick.causes.helm.release import DRIVERS, suspects_among
 from kubectl_unstick.causes.nodes import is_ready
 from kubectl_unstick.causes.storage import chain, released
 from kubectl_unstick.cluster.view import Sweep, View, each
@@ -37,7 +37,7 @@ async def suspects_of(view: View, kind: Kind, namespace: str, labels: str) -> li
         lists = await each(
             view.objects(store, namespace, whole=False, labels=selector) for store in DRIVERS
         )
-        return stuck_among(obj for listed in lists for obj in listed)
+        return suspects_among(obj for listed in lists for obj in listed)
     listed = await view.objects(kind, namespace, whole=kind in _SUSPECT, labels=labels)
     return [
         obj.ref
@@ -73,7 +73,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     view.remember([*sweep.objects, *whole])
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
-    _hand_over_content(view, sweep, ending)
+    await _hand_over_content(view, sweep, ending)
     elsewhere = [
         obj
         for obj in (*sweep.objects, *whole)
@@ -83,7 +83,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     found = [
         *(Ref(kinds.NAMESPACE, "", name) for name in sorted(ending)),
         *suspects,
-        *stuck_among(elsewhere),
+        *suspects_among(elsewhere),
     ]
     view.focus_on(ref.scope_name for ref in found)
     return list(dict.fromkeys(found))
@@ -116,9 +116,14 @@ def _claimed_from(obj: Object) -> str:
     return claim.namespace if claim else ""
 
 
-def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> None:
+async def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> None:
     failed = {kind: error for kind, error in sweep.failed.items() if kind.namespaced}
-    contents = {name: Sweep([], failed, sweep.dead_apis) for name in namespaces}
+    # A conversion fails only in the namespaces that hold an instance.
+    local = [kind for kind, error in failed.items() if error.conversion_failed]
+    general = {kind: error for kind, error in failed.items() if kind not in local}
+    contents = dict(zip(namespaces, await each(view.search(local, n, bool) for n in namespaces)))
+    for content in contents.values():
+        content.failed.update(general)
     for obj in sweep.objects:
         if obj.namespace in contents:
             contents[obj.namespace].objects.append(obj)

@@ -35,6 +35,10 @@ class NotFoundError(UnstickError):
     """The target does not exist, which --ignore-not-found forgives."""
 
 
+class NotApplicableError(UnstickError):
+    """A focused command has nothing to do on the target, which a selection then leaves out."""
+
+
 class ForbiddenError(UnstickError):
     """RBAC denies a request. The server's words name the verb and the resource."""
 

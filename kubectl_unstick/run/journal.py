@@ -29,6 +29,7 @@ JOURNAL = "journal.jsonl"
 # Present from a run's first write until it, or a run that carries it on, has ended in order.
 UNFINISHED = "unfinished"
 _HELM_RECORD_ACTIONS = (Action.MARK_FAILED, Action.MARK_UNINSTALLING, Action.DELETE_RECORD)
+_NEVER_DATA = ("kubernetes.io/", "helm.sh/", "meta.helm.sh/")
 
 
 class JournalError(UnstickError):
@@ -153,9 +154,9 @@ def _copy(step: Step, obj: Object) -> Json:
     }
     if obj.kind == SECRET and step.action not in _HELM_RECORD_ACTIONS:
         copy.pop("data", None)
-        # Tools such as `kubectl apply` repeat the data in an annotation.
+        # `kubectl apply` and other tools repeat the data in an annotation, in many encodings.
         metadata["annotations"] = {
-            key: value for key, value in obj.annotations.items() if not value.startswith("{")
+            key: value for key, value in obj.annotations.items() if key.startswith(_NEVER_DATA)
         }
     return copy
 

@@ -13,7 +13,7 @@ from kubectl_unstick.causes.case import Mode
 from kubectl_unstick.causes.planning import Planner
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import View, each
-from kubectl_unstick.model.errors import Exit, NotFoundError, UnstickError
+from kubectl_unstick.model.errors import Exit, NotApplicableError, NotFoundError, UnstickError
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.run import consent, verdicts, waiting
 from kubectl_unstick.run.session import Session
@@ -100,6 +100,8 @@ class Loop:
     def _fail(self, target: Target, error: UnstickError) -> None:
         if isinstance(error, NotFoundError) and self._options.ignore_not_found:
             target.end(Exit.OK, "not found")
+        elif isinstance(error, NotApplicableError) and self._options.selection.selects:
+            target.end(Exit.OK, "")
         elif isinstance(error, ApiError) and target.past.applied:
             target.end(
                 Exit.CANNOT_TELL, f"steps were applied, but the result cannot be verified: {error}"

@@ -40,9 +40,10 @@ async def scan(session: Session) -> None:
     report.note(
         f"{plan.target}: {plan.result or plan.findings[0].detail}" for plan in plans if plan.resting
     )
-    suspects = grouping.outermost([plan for plan in plans if not (plan.result or plan.resting)])
-    stuck = [plan for plan in suspects if plan.due <= view.now]
-    report.too_young, report.unread = len(suspects) - len(stuck), view.unread
+    suspects = [plan for plan in plans if not (plan.result or plan.resting)]
+    stuck = grouping.outermost([plan for plan in suspects if plan.due <= view.now])
+    report.too_young = sum(plan.due > view.now for plan in grouping.outermost(suspects))
+    report.unread = view.unread
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
     report.groups = grouping.by_root_cause(

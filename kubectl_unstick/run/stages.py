@@ -46,7 +46,7 @@ def _stages(steps: list[Step]) -> Iterator[list[Step]]:
 
 def _take(session: Session, target: Target, step: Step, result: Result) -> bool:
     """Whether the target's later steps may follow."""
-    target.attempts[step] += 1
+    target.count_attempt(step)
     target.setback = result.why
     if result.status is Status.APPLIED or step.optional:
         target.past.add(step, session.cluster.client.now())
@@ -56,7 +56,7 @@ def _take(session: Session, target: Target, step: Step, result: Result) -> bool:
         target.end(
             Exit.CANNOT_TELL, f'"{step.summary}" was sent, and could not be read back: {result.why}'
         )
-    elif result.status is Status.FAILED and target.past.probe_all and target.attempts[step] > 1:
+    elif result.status is Status.FAILED and target.past.probe_all and target.attempts(step) > 1:
         target.end(Exit.ERROR, f'cannot "{step.summary}" on {step.ref.described}: {result.why}')
     elif result.status is Status.FAILED:
         # The next plan finds out who refuses, and why.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kubectl_unstick.causes.case import Past
 from kubectl_unstick.model.errors import Exit
@@ -21,7 +21,7 @@ class Target:
     # The steps that the user has been shown, with the risks that they had then.
     shown: dict[Step, Step] | None = None
     agreed: bool = False
-    attempts: Counter[Step] = field(default_factory=Counter)
+    _attempts: Counter[Step] = field(default_factory=Counter)
     # Why its latest write did not go through.
     setback: str = ""
     # From its last plan that had steps, for when the goal is reached.
@@ -45,9 +45,20 @@ class Target:
 
     @property
     def retries(self) -> int:
-        tried = (self.attempts[step] for step in self.ready_steps if not step.optional)
+        tried = (self.attempts(step) for step in self.ready_steps if not step.optional)
         return max(tried, default=0)
+
+    def attempts(self, step: Step) -> int:
+        return self._attempts[_by_name(step)]
+
+    def count_attempt(self, step: Step) -> None:
+        self._attempts[_by_name(step)] += 1
 
     def end(self, exit: Exit, text: str, needs: Needs | None = None) -> None:
         stuck = exit in (Exit.STUCK, Exit.NEEDS_CONSENT)
         self.outcome = Outcome(self.ref, exit, text, self.plan if stuck else None, needs)
+
+
+def _by_name(step: Step) -> Step:
+    """So that a run also ends when somebody keeps creating the object again."""
+    return replace(step, ref=step.ref.by_name)

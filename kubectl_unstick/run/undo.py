@@ -111,6 +111,9 @@ async def _reversal(case: Case, done: PastStep) -> Step | None:
     """None if it is already as it was."""
     if done.action is Action.DELETE and done.ref.kind == API_SERVICE:
         return await _recreation(case, done)
+    if done.action is Action.REVERT:
+        # Doing it again needs the diagnosis and the consent that it needed the first time.
+        raise _IrreversibleError("run the first command again instead")
     if not done.changes:
         raise _IrreversibleError(
             "that is final" + (f"; a copy is in {done.saved}" if done.saved else "")

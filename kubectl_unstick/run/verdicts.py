@@ -38,7 +38,7 @@ def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:
     if blocked := plan.having(State.BLOCKED):
         return Exit.STUCK, f"no safe fix: {_tell(plan, blocked[0])}"
     for step in target.ready_steps:
-        if not step.optional and target.attempts[step] >= _ATTEMPTS:
+        if not step.optional and target.attempts(step) >= _ATTEMPTS:
             why = target.setback or "something keeps undoing it"
             return (
                 Exit.ERROR if target.setback else Exit.STUCK,

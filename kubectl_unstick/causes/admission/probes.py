@@ -114,7 +114,10 @@ async def _classify(
         named = [hook for hook in hooks if hook.name == failed[1]]
         # Names repeat between configurations.
         culprits = [hook for hook in named if hook.backend.address in error.message] or named
-        return Refusal(Reason.DEAD_WEBHOOK, said, await _with_other_dead(case, culprits, hooks))
+        # A server that answers on one path with an error may work on the others.
+        silent = 'Post "' in error.message
+        dead = await _with_other_dead(case, culprits, hooks, whole_backend=silent)
+        return Refusal(Reason.DEAD_WEBHOOK, said, dead)
     if "does not support dry run" in error.message:
         return None
     if denied := _DENIED.search(error.message):
@@ -143,10 +146,10 @@ async def _classify(
 
 
 async def _with_other_dead(
-    case: Case, culprits: list[Webhook], hooks: tuple[Webhook, ...]
+    case: Case, culprits: list[Webhook], hooks: tuple[Webhook, ...], *, whole_backend: bool = True
 ) -> tuple[Webhook, ...]:
     """A dry run shows one at a time. The first plan should show all that we can foresee."""
-    backends = {hook.backend for hook in culprits}
+    backends = {hook.backend for hook in culprits if whole_backend}
     others = [
         hook
         for hook in hooks

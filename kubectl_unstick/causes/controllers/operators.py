@@ -28,6 +28,8 @@ _NAMELESS = re.compile(
     r"|openapi-generator|fabric8.*|okhttp|node-fetch|kopf|kr8s",
     re.I,
 )
+# Every operator that is built on one of these uses its finalizer.
+_FRAMEWORKS = ("kopf.zalando.org", "sdk.operatorframework.io")
 # controller-runtime retries at most 1000s apart.
 _RECENT = 20 * 60
 
@@ -81,7 +83,7 @@ async def owner_of(case: Case, obj: Object, finalizer: str, aliases: Sequence[st
 def _domain(finalizer: str) -> str:
     """`finalizers.fluxcd.io` and `fluxcd.io/prune` both give `fluxcd.io`."""
     domain = re.sub(r"^[^.]*finalizers?\.", "", finalizer.partition("/")[0].lower())
-    return domain if "." in domain else ""
+    return domain if "." in domain and not domain.endswith(_FRAMEWORKS) else ""
 
 
 def _manager(obj: Object, finalizer: str) -> str:

@@ -6,7 +6,7 @@ from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.helm import removal
 from kubectl_unstick.causes.helm.manifests import KEEP_POLICY, says_keep
 from kubectl_unstick.causes.helm.release import owns
-from kubectl_unstick.model.errors import NotFoundError
+from kubectl_unstick.model.errors import CannotTellError, NotFoundError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Action
@@ -16,12 +16,15 @@ _CAUSE = "helm-orphans"
 
 
 async def plan(case: Case, release: Ref) -> Plan:
-    if case.past.did(Action.DELETE_RECORD):
+    # The records that an earlier run dropped may have been those of a --forget.
+    if (case.past.did if case.intent.forget else case.past.steps)(Action.DELETE_RECORD):
         return Plan(release, result="records dropped" if case.intent.forget else "uninstalled")
-    found = await _search(case, release)
+    found, unread = await _search(case, release)
     orphans = [obj for obj in found if not says_keep(obj.annotations)]
     kept = [str(obj.ref) for obj in found if obj not in orphans]
     notes = [f"Kept by {KEEP_POLICY}: {some(kept, 50)}"] if kept else []
+    if unread and not orphans and (case.intent.uninstall or case.past.underway):
+        raise CannotTellError(f"{release} has no records, but {some(unread)} could not be searched")
     if not orphans and (case.past.underway or case.past.known):
         return Plan(release, result="uninstalled", notes=notes)
     if not orphans or case.intent.forget:
@@ -58,7 +61,9 @@ async def plan(case: Case, release: Ref) -> Plan:
     )
 
 
-async def _search(case: Case, release: Ref) -> list[Object]:
+async def _search(case: Case, release: Ref) -> tuple[list[Object], list[str]]:
+    """Its objects, and the kinds that the server failed to list."""
+
     def is_orphan(obj: Object) -> bool:
         # ReplicaSets inherit the annotations.
         return owns(release, obj) and not obj.owners
@@ -68,7 +73,7 @@ async def _search(case: Case, release: Ref) -> list[Object]:
     denied = [
         kind for kind, error in everywhere.failed.items() if error.forbidden and kind.namespaced
     ]
-    return (
-        everywhere.objects
-        + (await case.view.search(denied, release.namespace, is_orphan, label)).objects
-    )
+    nearby = await case.view.search(denied, release.namespace, is_orphan, label)
+    failed = {**everywhere.failed, **nearby.failed}
+    unread = [kind.resource for kind, error in failed.items() if not error.forbidden]
+    return everywhere.objects + nearby.objects, sorted(unread)

@@ -33,7 +33,12 @@ async def plan(case: Case, target: Ref) -> Plan:
         )
         return Plan(target, [finding])
     since = release.last_activity
-    if planned.result or since is None or release.latest.status not in STUCK:
+    cancelling = case.intent.rescue and release.latest.status == UNINSTALLING
+    if planned.result or cancelling:
+        return planned
+    if release.latest.status not in STUCK:
+        return replace(planned, resting=True)
+    if since is None:
         return planned
     return replace(planned, stuck_from=since + case.intent.release_stuck_after)
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.helm import hooks, manifests
 from kubectl_unstick.causes.helm.readiness import not_ready
-from kubectl_unstick.causes.helm.records import Record
+from kubectl_unstick.causes.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.causes.helm.release import UNINSTALLING, Release, owns
 from kubectl_unstick.cluster.view import each
+from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Action, Risk
@@ -33,7 +34,9 @@ async def plan(case: Case, release: Release) -> Plan:
     for obj in await _objects(case, release, release.latest):
         children += await not_ready(case, obj)
     consequence = (
-        "what was already deleted stays deleted" if cancelling else "helm can work on it again"
+        "what was deleted stays deleted; stop any helm that still runs"
+        if cancelling
+        else "helm can work on it again"
     )
     step = release.latest.marking(Action.MARK_FAILED, "failed", consequence, case.commands)
     detail = "its helm was cut off, or is still at work"
@@ -69,16 +72,10 @@ async def next_steps(case: Case, release: Release) -> list[str]:
     notes.append(
         f"Or go back: {release.helm(case.commands, 'rollback', name, str(deployed.revision))}"
     )
-    known = {
-        entry.ref
-        for entry in await manifests.entries(case.view, deployed, deployed.payload.get("manifest"))
-    }
-    only_new = [
-        str(obj.ref)
-        for obj in await _objects(case, release, release.latest)
-        if obj.ref.by_name not in known
-    ]
-    if only_new:
+    known = {obj.uid for obj in await _objects(case, release, deployed)}
+    latest = await _objects(case, release, release.latest)
+    only_new = [str(obj.ref) for obj in latest if obj.uid not in known]
+    if only_new and str(deployed.obj.ref) not in case.view.unread:
         notes.append(
             f"A rollback would delete what only revision {release.latest.revision} knows:"
             f" {some(only_new, 50)}"
@@ -87,6 +84,11 @@ async def next_steps(case: Case, release: Release) -> list[str]:
 
 
 async def _objects(case: Case, release: Release, record: Record) -> list[Object]:
-    entries = await manifests.entries(case.view, record, record.payload.get("manifest"))
-    found = await each(case.view.try_get(entry.ref) for entry in entries if entry.ref)
+    """For information only, so what cannot be read does not keep the lock on."""
+    try:
+        entries = await manifests.entries(case.view, record, record.payload.get("manifest"))
+        found = await each(case.view.try_get(entry.ref) for entry in entries if entry.ref)
+    except (UnstickError, UnreadableRecordError) as error:
+        case.view.note_unread(str(record.obj.ref), record.obj.namespace, str(error))
+        return []
     return [obj for obj in found if obj and owns(release.ref, obj)]

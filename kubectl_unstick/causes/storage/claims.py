@@ -43,11 +43,8 @@ async def explain(case: Case, claim: Object) -> list[Finding]:
 async def _user(case: Case, claim: Object, pod: Object) -> list[Finding]:
     above = await owners.ancestors(case.view, pod)
     holders = await case.follow(pod)
-    going = (
-        any(each.deleting or each.uid in case.doomed for each in above) or pod.uid in case.doomed
-    )
-    if going or await case.is_ending(pod.namespace):
-        return holders
+    if await _is_on_its_way(case, pod, above):
+        return holders + await case.follow_all(each for each in above if each.deleting)
     workload = next((each for each in reversed(above) if each.kind in SCALABLE), None)
     # A StatefulSet would answer any deletion with a new claim, on an empty volume.
     comes_back = workload and (
@@ -64,6 +61,13 @@ async def _user(case: Case, claim: Object, pod: Object) -> list[Finding]:
     else:
         step = step_on(pod, Action.DELETE, "delete", write, "it stops", [Risk.IN_USE])
     return [replace(row, state=State.FIXABLE, steps=[step.after(until_deleted(claim))])]
+
+
+async def _is_on_its_way(case: Case, pod: Object, above: list[Object]) -> bool:
+    for each in (pod, *above):
+        if each.uid in case.doomed or await owners.is_garbage(case.view, each):
+            return True
+    return any(each.deleting for each in above) or await case.is_ending(pod.namespace)
 
 
 def _state(pod: Object) -> str:

@@ -12,8 +12,9 @@ from kubectl_unstick.causes.nodes import Health, node_named
 from kubectl_unstick.causes.storage import released
 from kubectl_unstick.causes.storage.chain import claim_ref, describe_volume, users_of, volume_ref
 from kubectl_unstick.causes.storage.matching import class_of, mismatches
+from kubectl_unstick.model.errors import CannotTellError
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import STORAGE_CLASS, VOLUME
+from kubectl_unstick.model.kinds import POD, STORAGE_CLASS, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Action, step_on
 from kubectl_unstick.model.text import count, some
@@ -27,6 +28,10 @@ async def plan(case: Case, claim: Object) -> Plan:
     volumes = await case.view.try_list(VOLUME) or []
     finding = await _old_volume(case, claim, volumes) or await _new_volume(case, claim, volumes)
     if finding is None:
+        if unread := sorted({VOLUME.resource, POD.resource} & set(case.view.unread)):
+            raise CannotTellError(
+                f"it may only be waiting for its first consumer, but {some(unread)} are unread"
+            )
         unpinned = "unpinned" if case.past.did(Action.UNPIN) else "not stuck"
         return Plan(claim.ref, result=f"{unpinned}: it waits for its first consumer")
     if finding.state is State.BLOCKED:
@@ -122,13 +127,16 @@ async def _new_volume(case: Case, claim: Object, volumes: list[Object]) -> Findi
         and not pinned
     ):
         return await _first_consumer(case, claim)
+    provisioned = storage_class and storage_class.get("provisioner") != _NO_PROVISIONER
+    if storage_class and not provisioned and VOLUME.resource in case.view.unread:
+        return _pending(claim, "unread", "unread volumes", "the volumes could not be read")
     free = [volume for volume in volumes if volume.phase == "Available" and not claim_ref(volume)]
     compared = sorted(
         ((mismatches(claim, volume), volume) for volume in free), key=lambda pair: len(pair[0])
     )
     if compared and not compared[0][0]:
         return _binding(claim, compared[0][1])
-    if storage_class and storage_class.get("provisioner") != _NO_PROVISIONER:
+    if storage_class and provisioned:
         return await _provisioner(case, claim, storage_class.get("provisioner"))
     same_class = [pair for pair in compared if class_of(pair[1]) == ref.name]
     evidence = [

@@ -9,7 +9,9 @@ from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.storage import chain
 from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import each
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Plan, State
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Action
@@ -38,8 +40,12 @@ async def volumes_at_risk(case: Case, plan: Plan) -> list[Ref]:
     if all(step.action in _HARMLESS for step in plan.steps):
         return []
     refs = await _touched(case, plan)
+    # A Terminating namespace deletes its claims only once its pods have gone.
+    with_pods = {ref.namespace for ref in refs if ref.kind == kinds.POD}
     ending = {
-        name for name in {ref.scope_name for ref in refs} if name and await case.is_ending(name)
+        name
+        for name in {ref.scope_name for ref in refs} - {""}
+        if await case.is_ending(name, if_unread=name in with_pods)
     }
     ending |= {ref.name for ref in refs if ref.kind == kinds.NAMESPACE}
     scales_down = any(step.action is Action.SCALE_DOWN for step in plan.steps)
@@ -61,16 +67,19 @@ async def _touched(case: Case, plan: Plan) -> set[Ref]:
     refs = {step.ref for step in plan.steps if step.action not in _HARMLESS}
     refs |= {finding.ref for finding in plan.chain if finding.state is not State.INFO}
     refs = {ref for ref in refs if ref.kind not in (kinds.RELEASE, *CONFIGURATIONS)}
-    if any(ref.kind == kinds.API_SERVICE for ref in refs):
+    if any(step.ref.kind == kinds.API_SERVICE and step.ref in refs for step in plan.steps):
         # Every Terminating namespace waits for it.
-        namespaces = await case.view.try_list(kinds.NAMESPACE, whole=False) or []
+        namespaces = await case.view.objects(kinds.NAMESPACE, whole=False)
         refs |= {namespace.ref for namespace in namespaces if namespace.deleting}
     if nodes := {ref.name for ref in refs if ref.kind == kinds.NODE}:
         # A node that goes, or is out of service, takes its pods with it.
         pods = await case.view.try_pick(
             kinds.POD, lambda pod: pod.ref if pod.get("spec.nodeName") in nodes else None
         )
-        refs.update(pods or [])
+        if pods is None:
+            why = case.view.unread[kinds.POD.resource].reason
+            raise UnstickError(f"cannot tell which volumes the node's pods hold: {why}")
+        refs.update(pods)
     return refs
 
 
@@ -81,14 +90,28 @@ async def _volumes_in(case: Case, reach: _Reach, scope: str) -> list[Ref]:
         if not error.forbidden:
             raise
         case.view.note_unread(kinds.CLAIM.resource, scope, error)
-        return [
-            volume.ref.by_name
-            for volume in await case.view.try_list(kinds.VOLUME) or []
-            if (claim := chain.claim_ref(volume))
-            and (claim.namespace in reach.ending or claim in reach.refs)
-        ]
+        return await _without_claims(case, reach, scope)
     bound = ((claim, chain.volume_ref(claim)) for claim in claims)
     return [volume for claim, volume in bound if volume and await _may_go(case, reach, claim)]
+
+
+async def _without_claims(case: Case, reach: _Reach, scope: str) -> list[Ref]:
+    """For a user who may not list claims. With volumes unread too, a claim stands for its own."""
+    freed = [ref for ref in reach.refs if ref.kind == kinds.POD and scope in ("", ref.namespace)]
+    mounted = {
+        Ref(kinds.CLAIM, pod.namespace, name)
+        for pod in filter(None, await each(map(case.view.try_get, freed)))
+        for name in chain.claim_names(pod)
+    }
+    volumes = await case.view.try_list(kinds.VOLUME)
+    if volumes is None:
+        return [claim for claim in mounted if claim.namespace in reach.ending]
+    return [
+        volume.ref.by_name
+        for volume in volumes
+        if (claim := chain.claim_ref(volume))
+        and (claim.namespace in reach.ending or claim in reach.refs or claim.by_name in mounted)
+    ]
 
 
 async def _may_go(case: Case, reach: _Reach, claim: Object) -> bool:
@@ -99,7 +122,11 @@ async def _may_go(case: Case, reach: _Reach, claim: Object) -> bool:
         return True
     if not (claim.deleting or claim.owners or reach.scales_down):
         return False
-    for pod in await chain.users_of(case.view, claim.ref) or []:
+    users = await chain.users_of(case.view, claim.ref)
+    if users is None:
+        ephemeral = any(reference["kind"] == kinds.POD.name for reference in claim.owners)
+        return claim.deleting or ephemeral or reach.scales_down
+    for pod in users:
         if await _is_reached(case, reach, pod) and await _goes_with(case, claim, pod):
             return True
     return False
@@ -108,12 +135,11 @@ async def _may_go(case: Case, reach: _Reach, claim: Object) -> bool:
 async def _goes_with(case: Case, claim: Object, pod: Object) -> bool:
     if claim.deleting or any(reference["uid"] == pod.uid for reference in claim.owners):
         return True
-    return any(
-        each.get(_WHEN_SCALED) == "Delete" for each in await owners.ancestors(case.view, pod)
-    )
+    above = await owners.ancestors(case.view, pod)
+    return any(owner.get(_WHEN_SCALED) == "Delete" for owner in above)
 
 
 async def _is_reached(case: Case, reach: _Reach, obj: Object) -> bool:
     line = [obj, *await owners.ancestors(case.view, obj)]
-    above = {reference["uid"] for each in line for reference in each.owners}
+    above = {reference["uid"] for link in line for reference in link.owners}
     return not reach.uids.isdisjoint({obj.uid, *above})

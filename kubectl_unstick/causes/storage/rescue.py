@@ -48,7 +48,9 @@ async def plan(case: Case, target: Ref) -> Plan:
     if not findings:
         return Plan(target, result=_result(case, claim, volume))
     chain = [await describe_volume(case, volume)] if volume else []
-    return Plan(target, [*findings, *chain], goal="Bound")
+    deleting = any(obj and obj.deleting for obj in (claim, volume))
+    resting = not (deleting or case.past.underway)
+    return Plan(target, [*findings, *chain], goal="Bound", resting=resting)
 
 
 async def _pair(case: Case, target: Ref) -> tuple[Ref | None, Ref | None]:
