@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,9 +23,14 @@ def proxy_for(
             cleanup.callback(proxy.close)
             return proxy
 
+        # Modules live until we exit, and looking for garbage among them is a tenth of a run.
+        gc.disable()
         with ThreadPoolExecutor(1) as pool:
             starting = pool.submit(start)
             importlib.import_module("kubectl_unstick.cli.jobs")
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
         proxy = starting.result()
         proxy.wait_until_serving()
         yield proxy

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import traceback
 
-from kubectl_unstick.causes import focused, guided
+from kubectl_unstick.causes import focused
 from kubectl_unstick.causes.planning import Planner
 from kubectl_unstick.cli.console import STDERR, Console
 from kubectl_unstick.cli.screen import Screen
@@ -19,11 +19,8 @@ from kubectl_unstick.model.results import Report
 from kubectl_unstick.run import selection
 from kubectl_unstick.run.clock import Clock
 from kubectl_unstick.run.history import History
-from kubectl_unstick.run.scan import scan
 from kubectl_unstick.run.session import Session
-from kubectl_unstick.run.undo import undo
 from kubectl_unstick.run.unstick import unstick
-from kubectl_unstick.run.why import why
 
 _FOCUSED: dict[str, Planner] = {
     "finalize-namespace": focused.finalize_namespace,
@@ -66,16 +63,21 @@ def perform(name: str, proxy: Proxy, options: Options, console: Console) -> int:
 
 
 async def _dispatch(name: str, session: Session) -> None:
+    """Imports only what this command needs: scripts call the focused ones in loops."""
     options = session.options
     refs: list[Ref] = []
 
     async def read() -> None:
         await session.connect()
         if name == "scan":
+            from kubectl_unstick.run.scan import scan
+
             await scan(session)
         elif name != "undo":
             refs.extend(await selection.resolve(session.cluster.view(), options, session.namespace))
         if name == "why":
+            from kubectl_unstick.run.why import why
+
             await why(session, refs)
 
     if not await session.clock.limit(read()):
@@ -84,6 +86,12 @@ async def _dispatch(name: str, session: Session) -> None:
                 f"the time ran out (--timeout) while reading from {session.report.server}"
             )
     elif name == "undo":
+        from kubectl_unstick.run.undo import undo
+
         await undo(session, options.selection.words[0].lower())
+    elif name in _FOCUSED:
+        await unstick(session, _FOCUSED[name], refs)
     elif name not in ("scan", "why"):
-        await unstick(session, _FOCUSED.get(name, guided.plan), refs)
+        from kubectl_unstick.causes import guided
+
+        await unstick(session, guided.plan, refs)

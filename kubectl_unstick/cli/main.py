@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -42,8 +41,6 @@ def complete() -> None:
 
 
 def run(argv: Sequence[str]) -> int:
-    # Most of what we allocate lives until we exit, and looking through it is a tenth of a run.
-    gc.set_threshold(50_000)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)

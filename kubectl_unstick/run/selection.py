@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from kubectl_unstick.causes.survey import suspects_of
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.kinds import CLAIM, RELEASE, VOLUME, Kind
@@ -24,6 +23,8 @@ async def resolve(view: View, options: Options, namespace: str) -> list[Ref]:
         if name:
             refs.append(Ref(kind, namespace if kind.namespaced else "", name))
         else:
+            from kubectl_unstick.causes.survey import suspects_of
+
             scope = "" if selection.all_namespaces else namespace
             refs += await suspects_of(view, kind, scope, selection.labels)
     return list(dict.fromkeys(refs))
