@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from kubectl_unstick.cluster.view import View
@@ -10,8 +10,7 @@ from kubectl_unstick.model.kinds import SERVICE
 from kubectl_unstick.model.objects import Json, Ref
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(NamedTuple):
     service: Ref | None
     url: str
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.kinds import EVENT
@@ -12,8 +12,7 @@ from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(NamedTuple):
     time: float
     source: str
     warning: bool

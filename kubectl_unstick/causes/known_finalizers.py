@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_unstick.causes.controllers.drivers import Disk
 from kubectl_unstick.model.kinds import ATTACHMENT, Kind
@@ -11,8 +11,7 @@ from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk
 
 
-@dataclass(frozen=True)
-class Known:
+class Known(NamedTuple):
     skips: str = "its cleanup is skipped"
     risk: Risk | None = None
     # Parts of the names under which its controller is installed.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.kinds import NODE
@@ -19,8 +19,7 @@ class Health(str, Enum):
     UNREAD = "could not be read"
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     ref: Ref
     health: Health
     obj: Object | None = None

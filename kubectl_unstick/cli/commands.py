@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import click
 
@@ -22,8 +22,7 @@ _READING = [flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
 _ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.HELM]
 
 
-@dataclass(frozen=True)
-class Subcommand:
+class Subcommand(NamedTuple):
     usage: str
     summary: str
     details: str

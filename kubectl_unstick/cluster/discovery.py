@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import quote
 
 from kubectl_unstick.cluster.client import Client
@@ -22,8 +23,7 @@ _AGGREGATED = "".join(
 _MIRRORS = ("events.k8s.io", "extensions")
 
 
-@dataclass(frozen=True)
-class Served:
+class Served(NamedTuple):
     kind: Kind
     singular: str
     short_names: tuple[str, ...]

@@ -7,8 +7,8 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from kubectl_unstick.model.errors import UnstickError
@@ -18,8 +18,7 @@ from kubectl_unstick.model.text import excerpt, suggestion, without_password
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     kubectl: str
     flags: tuple[str, ...]
     context: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import httpx
 import kr8s
@@ -16,8 +16,7 @@ from kubectl_unstick.model.objects import OUR_NAME
 LARGEST_REPLY = 64 * 2**20
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     code: int
     headers: Mapping[str, str]
     body: bytes

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
@@ -24,8 +25,7 @@ class State(str, Enum):
     BLOCKED = "blocked"
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     """Another way to go, which a refusal names first."""
 
     purpose: str
@@ -136,8 +136,7 @@ def in_order(steps: Iterable[Step]) -> list[Step]:
     return sorted(unique.values(), key=lambda step: step.order)
 
 
-@dataclass(frozen=True)
-class Unread:
+class Unread(NamedTuple):
     """Something that could not be read, and so proves nothing."""
 
     resource: str

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Status
@@ -11,8 +12,7 @@ from kubectl_unstick.model.steps import Action
 from kubectl_unstick.model.writes import Change
 
 
-@dataclass(frozen=True)
-class ClusterId:
+class ClusterId(NamedTuple):
     server: str
     # Of namespace kube-system. Empty if the user may not read it.
     uid: str

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.steps import Risk
@@ -21,8 +21,7 @@ def check_name(name: str, what: str) -> str:
     return name
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(NamedTuple):
     """The flags that shape a plan. Causes see these and not `Consent`, which cannot change one."""
 
     older_than: float | None = None
@@ -46,15 +45,13 @@ class Intent:
         return RELEASE_STUCK_AFTER if self.older_than is None else self.older_than
 
 
-@dataclass(frozen=True)
-class Consent:
+class Consent(NamedTuple):
     yes: bool = False
     allowed: frozenset[Risk] = frozenset()
     dry_run: bool = False
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """The targets as they were typed."""
 
     words: tuple[str, ...] = ()
@@ -93,8 +90,7 @@ class Selection:
         return pairs
 
 
-@dataclass(frozen=True)
-class Commands:
+class Commands(NamedTuple):
     """Spells commands for the user, aimed at the cluster that this run reaches."""
 
     # kubectl's connection flags as they were given, without credentials or the namespace.
@@ -119,8 +115,7 @@ class Commands:
         return shell("helm", *words, *flags)
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     intent: Intent
     consent: Consent
     selection: Selection

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from kubectl_unstick.model.errors import Exit, UnstickError, worst
 from kubectl_unstick.model.findings import Finding, Offer, Plan, Unread, walk
@@ -23,8 +24,7 @@ class Status(str, Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(NamedTuple):
     """What a refused plan lacks."""
 
     risks: frozenset[Risk]
@@ -32,8 +32,7 @@ class Needs:
     offers: tuple[Offer, ...]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     target: Ref
     exit: Exit
     text: str
@@ -42,8 +41,7 @@ class Outcome:
     needs: Needs | None = None
 
 
-@dataclass(frozen=True)
-class KeptVolume:
+class KeptVolume(NamedTuple):
     name: str
     claim: str
     driver: str
@@ -51,8 +49,7 @@ class KeptVolume:
     destroy: str
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """One root cause, and the targets that it holds."""
 
     root: Finding

@@ -7,7 +7,7 @@ whether it took effect. The same value is printed, probed, journalled and applie
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Union
+from typing import Any, NamedTuple, Union
 
 from kubectl_unstick.model.objects import OUR_NAME, Json, Object, Ref, dig
 
@@ -16,15 +16,13 @@ FieldPath = tuple[Union[str, int], ...]
 EXEMPTION_PREFIX = f"{OUR_NAME}/"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     method: str
     path: str
     body: Any
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """One field, with None for absent. With `before == after` it is only a guard."""
 
     path: FieldPath

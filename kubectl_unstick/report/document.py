@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding
 from kubectl_unstick.model.objects import Json, Ref
@@ -45,8 +43,8 @@ def document(report: Report, options: Options | None) -> Json:
             for each in report.outcomes
         ],
         "groups": [_group(group) for group in report.groups],
-        "unread": [asdict(each) for each in report.unread.values()],
-        "keptVolumes": [asdict(each) for each in report.kept_volumes],
+        "unread": [each._asdict() for each in report.unread.values()],
+        "keptVolumes": [each._asdict() for each in report.kept_volumes],
         "notes": report.notes,
         "tooYoung": report.too_young,
         **{key: value for key, value in optional.items() if value},

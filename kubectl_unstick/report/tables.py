@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import tabulate
 
@@ -20,8 +19,7 @@ _ROW = tabulate.DataRow("", "   ", "")
 _FORMAT = tabulate.TableFormat(None, None, None, None, _ROW, _ROW, 0, None)
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     wide: bool = False
     headers: bool = True
 

@@ -12,8 +12,8 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import SECRET
@@ -36,8 +36,7 @@ class JournalError(UnstickError):
     pass
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     step: Step
     before: Object | None
     targets: Sequence[Ref]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_unstick.cluster.client import IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
@@ -22,8 +22,7 @@ _BATCH = 32
 _TIME_TO_LAND = 5.0
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     status: Status
     why: str = ""
 

@@ -3,10 +3,10 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import stopwatch
 from support import bundle, tools
 
 
@@ -35,22 +35,21 @@ class Bench:
 
     def measure(self, line, code=0, env=None):
         audit, output = self.cluster.folder / "audit.log", self.cluster.folder / "output"
-        offset, started = audit.stat().st_size, time.monotonic()
+        offset, figures = audit.stat().st_size, self.cluster.folder / "figures"
         with output.open("w") as file:
-            process = subprocess.Popen(
-                ["bash", "-o", "pipefail", "-c", line],
+            process = subprocess.run(
+                [sys.executable, stopwatch.__file__, figures, "bash", "-o", "pipefail", "-c", line],
                 env={**self._env, **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,
             )
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - started
-        assert os.waitstatus_to_exitcode(status) == code, f"{line}\n{output.read_text()[-3000:]}"
+        seconds, kibibytes = map(float, figures.read_text().split())
+        assert process.returncode == code, f"{line}\n{output.read_text()[-3000:]}"
         with audit.open() as log:
             log.seek(offset)
             requests = sum('"userAgent":"kubectl' in event for event in log)
-        return Measure(seconds, usage.ru_maxrss / 1024, requests, output.read_text())
+        return Measure(seconds, kibibytes / 1024, requests, output.read_text())
 
 
 def median(measures):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from kubectl_unstick.causes.admission.webhooks import Webhook, called_for, reaches
 from kubectl_unstick.causes.case import Case, Mode
@@ -36,8 +36,7 @@ class Reason(str, Enum):
     OTHER = "write-refused"
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(NamedTuple):
     reason: Reason
     said: str
     hooks: tuple[Webhook, ...] = ()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.controllers.inventory import Workload, inventory
@@ -16,8 +17,7 @@ from kubectl_unstick.model.text import shell
 _SIDECAR = re.compile("(csi|external)-(attacher|provisioner)")
 
 
-@dataclass(frozen=True)
-class _Cloud:
+class _Cloud(NamedTuple):
     controller: str
     # The words of the command that shows, or deletes, the disk with a handle.
     command: Callable[[str, bool], list[str]]
@@ -51,8 +51,7 @@ _IN_TREE = {
 }
 
 
-@dataclass(frozen=True)
-class Disk:
+class Disk(NamedTuple):
     driver: str
     handle: str
 

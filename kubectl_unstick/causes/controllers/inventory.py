@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubectl_unstick.cluster.view import View, each
 from kubectl_unstick.model import kinds
@@ -18,8 +17,7 @@ Account = tuple[str, str]
 _WRITE_VERBS = {"update", "patch", "*"}
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(NamedTuple):
     ref: Ref
     account: Account
     wanted: int
@@ -31,8 +29,7 @@ class Workload:
     settings: str
 
 
-@dataclass(frozen=True)
-class Lease:
+class Lease(NamedTuple):
     ref: Ref
     holder: str
     renewed: float | None
@@ -43,8 +40,7 @@ class Lease:
         return self.renewed is not None and now - self.renewed < max(60, 2 * self.duration)
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     """The rules of one binding that let a ServiceAccount write."""
 
     binding: Ref
@@ -63,8 +59,7 @@ class Grant:
         )
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(NamedTuple):
     workloads: list[Workload]
     leases: list[Lease]
     grants: list[Grant]

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.controllers.inventory import Grant, Workload, inventory, workload
@@ -34,8 +35,7 @@ _FRAMEWORKS = ("kopf.zalando.org", "sdk.operatorframework.io")
 _RECENT = 20 * 60
 
 
-@dataclass(frozen=True)
-class _Clues:
+class _Clues(NamedTuple):
     kind: Kind
     domain: str
     manager: str

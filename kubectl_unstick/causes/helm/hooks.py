@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_unstick.causes.case import Case
 from kubectl_unstick.causes.helm import manifests
@@ -19,8 +20,7 @@ DELETE_EVENTS = {"pre-delete", "post-delete"}
 _HOLD_DATA = (CLAIM, VOLUME, NAMESPACE, CRD, SECRET)
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(NamedTuple):
     title: str
     events: frozenset[str]
     policies: frozenset[str]

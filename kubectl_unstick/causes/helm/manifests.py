@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import yaml
 
@@ -14,8 +14,7 @@ from kubectl_unstick.model.objects import Json, Ref, dig
 KEEP_POLICY = "helm.sh/resource-policy"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     # None if the server no longer serves its kind.
     ref: Ref | None
     title: str

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kubectl_unstick.causes.helm.records import Record, is_record, revision_of
 from kubectl_unstick.cluster.errors import ApiError
@@ -23,8 +24,7 @@ UNINSTALLING = "uninstalling"
 STUCK = (*PENDING, UNINSTALLING)
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     # Its uid is that of the latest record.
     ref: Ref
     # Oldest first.

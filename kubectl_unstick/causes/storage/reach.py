@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubectl_unstick.causes import owners
 from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
@@ -25,8 +25,7 @@ _OWN_NO_CLAIMS = (kinds.NAMESPACE, kinds.VOLUME, kinds.ATTACHMENT, kinds.API_SER
 _WHEN_SCALED = "spec.persistentVolumeClaimRetentionPolicy.whenScaled"
 
 
-@dataclass(frozen=True)
-class _Reach:
+class _Reach(NamedTuple):
     """What a plan frees, stops or deletes."""
 
     refs: set[Ref]
