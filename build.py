@@ -26,9 +26,9 @@ PLACEHOLDER_URL = "https://placeholder.invalid"
 
 # Every host takes the same wheels. PyYAML has no pure one, and works without its compiled part.
 WHEEL_TAGS = "--python-version 3.9 --implementation cp --abi cp39 --platform manylinux2014_x86_64"
-# kr8s imports these for whoami, exec, port-forward and its own kubeconfig reader. The first is
-# compiled code, and the others would add a fifth to the start-up time.
-STAND_INS = ("cryptography/x509.py", "httpx_ws.py", "jsonpath.py")
+# kr8s imports these for whoami, its object classes, exec, port-forward and its kubeconfig reader.
+# The first is compiled code, and the others would add a fifth to the start-up time.
+STAND_INS = ("cryptography/x509.py", "box.py", "httpx_ws.py", "jsonpath.py")
 UNNEEDED = re.compile(
     r"^(kr8s/tests/|kr8s/conftest\.py|_yaml/)|\.(so|pyi|typed)$"
     r"|\.dist-info/(RECORD|WHEEL|entry_points\.txt|top_level\.txt)$"
