@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.1.0.tar.gz
-      sha256: "0000000000000000000000000000000000000000000000000000000000000000"
+      sha256: "ed7129bd40da495055f9795dbc982c3cd9aa3351f2908c77498cd3faa3ed0848"
       bin: kubectl-unstick

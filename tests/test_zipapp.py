@@ -175,6 +175,8 @@ def test_left_out_packages_have_no_new_use(files):
         "kr8s/_objects.py": {"import", "_test_conditions"},
         "kr8s/_portforward.py": {"import", "_connect_websocket", "_sync_sockets"},
     }
+    boxed = [name for name, source in files.items() if re.search(rb"(from|import) box\b", source)]
+    assert boxed == ["kr8s/_objects.py"]
 
 
 def scopes_that_use(modules, node, scope):
