@@ -2,10 +2,11 @@
 
 import contextlib
 import secrets
+import sys
 
 import pytest
 
-from support import objects, tools
+from support import bundle, objects, tools
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
 from support.plugin import Plugin
@@ -50,12 +51,20 @@ def ns(cluster, name):
 
 
 @pytest.fixture
-def plugin_for(tmp_path_factory):
-    """Make a Plugin for a cluster. The folder is short: the path of a Unix socket has a limit."""
+def plugin_for(cluster, tmp_path_factory):
+    """Make a Plugin for a cluster. Unless a command is given, it is the built file."""
+    project = bundle.built_project(cluster)
+
+    def make(its_cluster, command=None):
+        # The folder is short: the path of a Unix socket has a limit.
+        folder = tmp_path_factory.mktemp("p")
+        plugin = Plugin(its_cluster, folder, command or [sys.executable, bundle.zipapp(project)])
+        if not command:
+            plugin.env["XDG_CACHE_HOME"] = str(cluster.folder / "cache")
+        return stack.enter_context(plugin)
+
     with contextlib.ExitStack() as stack:
-        yield lambda cluster, **options: stack.enter_context(
-            Plugin(cluster, tmp_path_factory.mktemp("p"), **options)
-        )
+        yield make
 
 
 @pytest.fixture

@@ -39,7 +39,6 @@ def kubectl(cluster, plugin_for):
     (user.bin / "python3").symlink_to(Path(sys.executable).resolve())
     user.env.update(
         PATH=os.pathsep.join([*map(str, folders), os.defpath]),
-        PYTHONPATH=None,
         # krew would otherwise look for its own releases, and may clone the public index.
         KREW_NO_UPGRADE_CHECK="1",
         KREW_DEFAULT_INDEX_URI=user.home / "no-default-index",

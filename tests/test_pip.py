@@ -52,7 +52,7 @@ def test_installed_plugin_works_without_its_source(cluster, plugin_for, name, tm
     programs = install(project, tmp_path)
     shutil.rmtree(project)
     plugin = plugin_for(cluster, command=[cluster.bin / "kubectl", "unstick"])
-    plugin.env.update(PATH=f"{programs}:{cluster.bin}:{os.defpath}", PYTHONPATH=None)
+    plugin.env.update(PATH=f"{programs}:{cluster.bin}:{os.defpath}")
 
     assert plugin("--version").stdout == f"kubectl-unstick {__version__}\n"
     plugin.shell("kubectl __complete unstick patch-f").mentions("patch-finalizers")

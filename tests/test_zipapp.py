@@ -46,7 +46,6 @@ def host(cluster, project, plugin_for):
         (plugin.bin / "python3").write_text(f'#!/bin/sh\nexec "{python3}" "$@"\n')
         (plugin.bin / "python3").chmod(0o755)
         plugin.env.update(PATH=str(plugin.bin), LC_ALL="C")
-        del plugin.env["PYTHONPATH"]
         return plugin
 
     return with_python
@@ -221,5 +220,5 @@ def test_another_python_builds_the_same_bytes(project, tmp_path, version):
 def test_build_refuses_misuse(cluster, plugin_for, line, code, words):
     builder = plugin_for(cluster, command=[sys.executable])
     bundle.copy_sources(builder.home)
-    builder(line, code=code, env={"PYTHONPATH": None}).mentions(words)
+    builder(line, code=code).mentions(words)
     assert not (builder.home / "dist").exists()

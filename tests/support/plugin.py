@@ -7,12 +7,10 @@ import re
 import select
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parents[2]
-COMMAND = (sys.executable, "-m", "kubectl_unstick")
 NOW = "--older-than 0s"
 TIMEOUT = 150
 _CRASHES = ("Traceback (most recent call last)", "a bug in the plugin")
@@ -149,7 +147,7 @@ class Plugin:
     Further positional arguments are passed as they are. In `env`, None removes a variable.
     """
 
-    def __init__(self, cluster, folder, command=COMMAND):
+    def __init__(self, cluster, folder, command):
         self.command = [str(word) for word in command]
         self.folder = Path(folder)
         self.home, self.state, self.tmp, self.bin = (
@@ -162,7 +160,6 @@ class Plugin:
         launcher.chmod(0o755)
         self.env = {
             "PATH": os.pathsep.join([str(cluster.bin), str(self.bin), os.defpath]),
-            "PYTHONPATH": str(PROJECT),
             "KUBECONFIG": str(cluster.kubeconfig),
             "HOME": str(self.home),
             "XDG_STATE_HOME": str(self.state),
