@@ -23,6 +23,8 @@ def _shared_folder(config):
     if _SHARED_FOLDER not in config.stash:
         plane = ControlPlane().__enter__()
         config.add_cleanup(plane.stop)
+        # Here, while the cores are free: nearly every test waits for it.
+        bundle.built_project(plane.cluster)
         config.stash[_SHARED_FOLDER] = str(plane.folder)
     return config.stash[_SHARED_FOLDER]
 
@@ -35,6 +37,12 @@ def pytest_configure_node(node):
 @pytest.fixture(scope="session")
 def cluster(pytestconfig):
     return Cluster(_shared_folder(pytestconfig))
+
+
+@pytest.fixture(scope="session")
+def project(pytestconfig):
+    """A copy of the project, built."""
+    return bundle.built_project(Cluster(_shared_folder(pytestconfig)))
 
 
 @pytest.fixture
@@ -51,16 +59,15 @@ def ns(cluster, name):
 
 
 @pytest.fixture
-def plugin_for(cluster, tmp_path_factory):
+def plugin_for(project, tmp_path_factory):
     """Make a Plugin for a cluster. Unless a command is given, it is the built file."""
-    project = bundle.built_project(cluster)
 
-    def make(its_cluster, command=None):
+    def make(cluster, command=None):
         # The folder is short: the path of a Unix socket has a limit.
         folder = tmp_path_factory.mktemp("p")
-        plugin = Plugin(its_cluster, folder, command or [sys.executable, bundle.zipapp(project)])
+        plugin = Plugin(cluster, folder, command or [sys.executable, bundle.zipapp(project)])
         if not command:
-            plugin.env["XDG_CACHE_HOME"] = str(cluster.folder / "cache")
+            plugin.env["XDG_CACHE_HOME"] = str(project.parent / "cache")
         return stack.enter_context(plugin)
 
     with contextlib.ExitStack() as stack:

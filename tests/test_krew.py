@@ -47,8 +47,8 @@ def kubectl(cluster, plugin_for):
 
 
 @pytest.fixture
-def project(cluster, tmp_path):
-    return shutil.copytree(bundle.built_project(cluster), tmp_path / "project")
+def project(project, tmp_path):
+    return shutil.copytree(project, tmp_path / "project")
 
 
 @pytest.fixture

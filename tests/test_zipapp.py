@@ -25,11 +25,6 @@ def python(version):
 
 
 @pytest.fixture
-def project(cluster):
-    return bundle.built_project(cluster)
-
-
-@pytest.fixture
 def files(project):
     with zipfile.ZipFile(bundle.zipapp(project)) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
