@@ -48,6 +48,12 @@ class TestOneNamespace:
         cluster.create_deleting(held("notes", ns))
         plugin.now(f"scan -n {ns}", code=3, env=env).mentions("notes", "could not")
 
+    def test_rescue_is_offered_for_a_volume_in_use(self, cluster, plugin, storage, ns):
+        volume, _ = storage.bound()
+        cluster.delete(volume)
+
+        plugin.now(f"scan -n {ns}", code=3).mentions(storage.volume_name, "--rescue")
+
     def test_wide_unfolds_alike_objects(self, cluster, plugin, ns):
         names = [f"notes-{index}" for index in range(6)]
         for each in names:
