@@ -119,6 +119,8 @@ class Client:
             token = page.get("metadata", {}).get("continue", "")
             if not token:
                 return found
+            # Every kind's list may be queueing for its next page, and must not hold the last.
+            del page
 
     async def write(self, request: Request) -> Json:
         content_type = "application/json-patch+json" if request.method == "PATCH" else _JSON

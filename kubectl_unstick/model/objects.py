@@ -82,20 +82,19 @@ class Object:
 
     @cached_property
     def ref(self) -> Ref:
-        meta = self.raw["metadata"]
-        return Ref(self.kind, meta.get("namespace", ""), meta["name"], meta.get("uid", ""))
+        return Ref(self.kind, self.namespace, self.name, self.uid)
 
     @property
     def name(self) -> str:
-        return self.ref.name
+        return str(self.raw["metadata"]["name"])
 
     @property
     def namespace(self) -> str:
-        return self.ref.namespace
+        return str(self.raw["metadata"].get("namespace", ""))
 
     @property
     def uid(self) -> str:
-        return self.ref.uid
+        return str(self.raw["metadata"].get("uid", ""))
 
     @property
     def labels(self) -> dict[str, str]:
