@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks import filling
-from benchmarks.measuring import Bench, median, row
+from benchmarks.measuring import Bench, median, medians, row
 from support import objects
 from support.control_plane import ControlPlane
 from support.relay import Relay
@@ -26,20 +26,23 @@ def scan(bench, wanted):
     filling.delete_all(cluster, held)
 
     def ours(env=None):
-        measures = [bench.measure(SCAN, 3, env) for _ in range(3)]
-        assert all(len(each.output.splitlines()) == len(held) for each in measures)
-        return median(measures)
+        measure = bench.measure(SCAN, 3, env)
+        assert len(measure.output.splitlines()) == len(held)
+        return measure
 
-    base = ours()
+    def in_turns(env=None):
+        return medians((ours(env), bench.measure(GET_EVERYTHING, env=env)) for _ in range(5))
+
+    base, recipe = in_turns()
     if "scan" in wanted:
-        row("`scan`", base, bench.measure(GET_EVERYTHING))
+        row("`scan`", base, recipe)
         with Relay(cluster, delay=ROUND_TRIP) as relay:
             bench.measure("kubectl api-resources", env=relay.env)
-            row("`scan`, 50 ms away", ours(relay.env), bench.measure(GET_EVERYTHING, env=relay.env))
+            row("`scan`, 50 ms away", *in_turns(relay.env))
     if "scan-x10" in wanted:
         for start in range(20_000, 200_000, 20_000):
             filling.create_all(cluster, filling.instances(kinds, range(start, start + 20_000)))
-        row("`scan`, ten times the objects", ours(), base)
+        row("`scan`, ten times the objects", median([ours() for _ in range(3)]), base)
 
 
 def free(bench, names, held, line, env=None):
@@ -81,9 +84,9 @@ def patch(bench, _):
             measure("kubectl unstick patch-finalizers cm one --yes"),
             measure(f"kubectl patch cm one {STRIP}"),
         )
-        for _ in range(15)
+        for _ in range(51)
     ]
-    row("`patch-finalizers`", *map(median, zip(*pairs)))
+    row("`patch-finalizers`", *medians(pairs))
 
 
 def bulk(bench, _):

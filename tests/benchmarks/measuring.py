@@ -56,5 +56,10 @@ def median(measures):
     return sorted(measures)[len(measures) // 2]
 
 
+def medians(pairs):
+    """The two sides take turns, so that a busy spell of the control plane slows both."""
+    return [median(side) for side in zip(*pairs)]
+
+
 def row(work, ours, beside):
     print(f"| {work} | {ours} | {beside} | {ours.seconds / beside.seconds:.3g} |", flush=True)
