@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.1.0.tar.gz
-      sha256: "ed7129bd40da495055f9795dbc982c3cd9aa3351f2908c77498cd3faa3ed0848"
+      sha256: "e182c602dcfbc7429c7fadc1143373f349c4ad30b6636bacce52c812f98acba9"
       bin: kubectl-unstick
