@@ -105,11 +105,12 @@ def _with_risk(step: Step) -> Step:
 
 
 async def _reopen(case: Case, target: Ref) -> Step:
-    deletion = Step(Action.DELETE, target.by_name, "delete", write=Delete())
-    refusal = (await refusals(case, [deletion], ())).get(deletion)
-    if refusal and refusal.reason is Reason.FORBIDDEN and case.mode is Mode.WRITE:
-        # Or it would come back Active, and stay.
-        raise ForbiddenError(refusal.said)
+    if case.mode is Mode.WRITE:
+        deletion = Step(Action.DELETE, target.by_name, "delete", write=Delete())
+        refusal = (await refusals(case, [deletion], ())).get(deletion)
+        if refusal and refusal.reason is Reason.FORBIDDEN:
+            # Or it would come back Active, and stay.
+            raise ForbiddenError(refusal.said)
     metadata = {"name": target.name, "annotations": {_REOPENED: case.run}}
     write = Create(
         {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, delete_at_once=True

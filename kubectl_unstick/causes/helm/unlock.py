@@ -85,10 +85,15 @@ async def next_steps(case: Case, release: Release) -> list[str]:
 
 async def _objects(case: Case, release: Release, record: Record) -> list[Object]:
     """For information only, so what cannot be read does not keep the lock on."""
-    try:
-        entries = await manifests.entries(case.view, record, record.payload.get("manifest"))
-        found = await each(case.view.try_get(entry.ref) for entry in entries if entry.ref)
-    except (UnstickError, UnreadableRecordError) as error:
-        case.view.note_unread(str(record.obj.ref), record.obj.namespace, str(error))
-        return []
-    return [obj for obj in found if obj and owns(release.ref, obj)]
+
+    async def read() -> list[Object]:
+        try:
+            entries = await manifests.entries(case.view, record, record.payload.get("manifest"))
+            found = await each(case.view.try_get(entry.ref) for entry in entries if entry.ref)
+        except (UnstickError, UnreadableRecordError) as error:
+            case.view.note_unread(str(record.obj.ref), record.obj.namespace, str(error))
+            return []
+        return [obj for obj in found if obj and owns(release.ref, obj)]
+
+    # Parsing a large manifest is slow.
+    return await case.view.once(("manifest", record.obj.ref), read)
