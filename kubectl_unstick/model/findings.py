@@ -108,6 +108,10 @@ class Plan:
     def needed_flags(self) -> list[str]:
         return sorted({finding.needs_flag for finding in self.chain} - {""})
 
+    @property
+    def offers(self) -> tuple[Offer, ...]:
+        return tuple(dict.fromkeys(finding.offer for finding in self.chain if finding.offer))
+
     def having(self, *states: State) -> list[Finding]:
         return [finding for finding in self.chain if finding.state in states]
 

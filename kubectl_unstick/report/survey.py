@@ -47,10 +47,5 @@ def _remedy(group: Group) -> list[str]:
     # Where only another cause blocks it, that one's advice is all there is.
     told = alike[:3] or ([] if group.commands else blocked[:1])
     advice = [*group.root.advice, *(line for finding in told for line in finding.advice)]
-    offers = [
-        f"{finding.offer.purpose}, use {finding.offer.flag}"
-        for plan in group.plans
-        for finding in plan.chain
-        if finding.offer and group.commands
-    ]
-    return list(dict.fromkeys([*advice, *group.commands, *offers]))
+    offers = [f"{each.purpose}, use {each.flag}" for plan in group.plans for each in plan.offers]
+    return list(dict.fromkeys([*advice, *group.commands, *(offers if group.commands else ())]))

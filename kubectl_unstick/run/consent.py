@@ -51,5 +51,4 @@ def refusal(plan: Plan, consent: Consent, *, will_ask: bool) -> str:
 
 
 def needs(plan: Plan) -> Needs:
-    offers = dict.fromkeys(finding.offer for finding in plan.chain if finding.offer)
-    return Needs(plan.risks, tuple(plan.needed_flags), tuple(offers))
+    return Needs(plan.risks, tuple(plan.needed_flags), plan.offers)

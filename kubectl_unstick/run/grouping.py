@@ -73,25 +73,11 @@ def _roots(plan: Plan) -> list[Finding]:
 
 def _commands(plans: list[Plan], suspects: Counter[Kind], options: Options) -> list[str]:
     fixable = [plan for plan in plans if not plan.having(State.BLOCKED)]
-    # Namespaces that were forced away are in no list, so --all would miss them.
-    ours = Counter(plan.target.kind for plan in fixable if plan.target.uid)
-    whole = (
-        {kind for kind in ours if ours[kind] == suspects[kind]}
-        if len(fixable) > _MANY_NAMES
-        else set()
-    )
-    # With -n, other namespaces' volumes were not looked at.
-    whole -= {kind for kind in whole if options.namespace and not kind.namespaced}
+    whole = _whole_kinds(fixable, suspects, options.namespace)
     commands = []
     if whole:
-        types = ",".join(sorted(kind.type for kind in whole))
-        narrowed = ["--all", "-n", options.namespace] if options.namespace else ["-A"]
-        scope = narrowed if any(kind.namespaced for kind in whole) else ["--all"]
-        commands.append(
-            _command(
-                [types, *scope], [plan for plan in fixable if plan.target.kind in whole], options
-            )
-        )
+        selected = [plan for plan in fixable if plan.target.kind in whole]
+        commands.append(_command(_selecting(whole, options.namespace), selected, options))
     by_namespace: dict[str, list[Plan]] = defaultdict(list)
     for plan in fixable:
         if plan.target.kind not in whole:
@@ -100,6 +86,24 @@ def _commands(plans: list[Plan], suspects: Counter[Kind], options: Options) -> l
         names = [plan.target.words[0] for plan in here]
         commands.append(_command([*names, *here[0].target.scope], here, options))
     return commands
+
+
+def _whole_kinds(plans: list[Plan], suspects: Counter[Kind], namespace: str) -> set[Kind]:
+    """The kinds for which a selection means just these targets."""
+    if len(plans) <= _MANY_NAMES:
+        return set()
+    # Namespaces that were forced away are in no list, so --all would miss them.
+    listed = Counter(plan.target.kind for plan in plans if plan.target.uid)
+    # With -n, other namespaces' volumes were not looked at.
+    looked_at = (kind for kind in listed if kind.namespaced or not namespace)
+    return {kind for kind in looked_at if listed[kind] == suspects[kind]}
+
+
+def _selecting(kinds: set[Kind], namespace: str) -> list[str]:
+    types = ",".join(sorted(kind.type for kind in kinds))
+    if namespace:
+        return [types, "--all", "-n", namespace]
+    return [types, "-A" if any(kind.namespaced for kind in kinds) else "--all"]
 
 
 def _command(words: list[str], plans: list[Plan], options: Options) -> str:

@@ -16,9 +16,11 @@ _CAUSE = "helm-orphans"
 
 
 async def plan(case: Case, release: Ref) -> Plan:
-    # The records that an earlier run dropped may have been those of a --forget.
-    if (case.past.did if case.intent.forget else case.past.steps)(Action.DELETE_RECORD):
-        return Plan(release, result="records dropped" if case.intent.forget else "uninstalled")
+    if case.intent.forget and case.past.did(Action.DELETE_RECORD):
+        return Plan(release, result="records dropped")
+    # By this run only: the records that an earlier one dropped may have been those of a --forget.
+    if case.past.steps(Action.DELETE_RECORD):
+        return Plan(release, result="uninstalled")
     found, unread = await _search(case, release)
     orphans = [obj for obj in found if not says_keep(obj.annotations)]
     kept = [str(obj.ref) for obj in found if obj not in orphans]

@@ -127,8 +127,8 @@ async def _new_volume(case: Case, claim: Object, volumes: list[Object]) -> Findi
         and not pinned
     ):
         return await _first_consumer(case, claim)
-    provisioned = storage_class and storage_class.get("provisioner") != _NO_PROVISIONER
-    if storage_class and not provisioned and VOLUME.resource in case.view.unread:
+    provisioner = storage_class.get("provisioner") if storage_class else None
+    if provisioner == _NO_PROVISIONER and VOLUME.resource in case.view.unread:
         return _pending(claim, "unread", "unread volumes", "the volumes could not be read")
     free = [volume for volume in volumes if volume.phase == "Available" and not claim_ref(volume)]
     compared = sorted(
@@ -136,8 +136,8 @@ async def _new_volume(case: Case, claim: Object, volumes: list[Object]) -> Findi
     )
     if compared and not compared[0][0]:
         return _binding(claim, compared[0][1])
-    if storage_class and provisioned:
-        return await _provisioner(case, claim, storage_class.get("provisioner"))
+    if provisioner and provisioner != _NO_PROVISIONER:
+        return await _provisioner(case, claim, provisioner)
     same_class = [pair for pair in compared if class_of(pair[1]) == ref.name]
     evidence = [
         f"{volume.ref}: {line}" for unfit, volume in (same_class or compared)[:3] for line in unfit
