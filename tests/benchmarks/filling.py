@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import objects
 from support.cluster import collection_path, path
-from support.waiting import wait_for
 
 FINALIZER = "gone.example.com/cleanup"
 _CONNECTIONS = 8
@@ -70,9 +69,4 @@ def stuck_namespaces(cluster, names, held):
     )
     delete_all(cluster, map(objects.namespace, names))
     for name in names:
-        wait_for(lambda name=name: _is_held(cluster, name), f"{name} to be held", timeout=900)
-
-
-def _is_held(cluster, name):
-    conditions = cluster.field(objects.namespace(name), "status.conditions") or []
-    return any(FINALIZER in condition["message"] for condition in conditions)
+        cluster.wait_condition(objects.namespace(name), "NamespaceFinalizersRemaining", timeout=900)

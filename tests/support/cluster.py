@@ -143,12 +143,12 @@ class Cluster:
 
         return wait_for(reached, f"{dotted} of {path(obj)} to be {value or 'set'}")
 
-    def wait_condition(self, obj, kind, status="True"):
+    def wait_condition(self, obj, kind, status="True", **waiting):
         def reached():
             conditions = self.field(obj, "status.conditions") or []
             return any((each["type"], each["status"]) == (kind, status) for each in conditions)
 
-        wait_for(reached, f"{kind}={status} on {path(obj)}")
+        wait_for(reached, f"{kind}={status} on {path(obj)}", **waiting)
 
     def wait_gone(self, obj):
         wait_for(lambda: self.get(obj) is None, f"{path(obj)} to go")
