@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.1.0.tar.gz
-      sha256: "e182c602dcfbc7429c7fadc1143373f349c4ad30b6636bacce52c812f98acba9"
+      sha256: "a5ffc83e5aa1e29498b60b111c39539f3092916d6782eea18421a23f1c498aa2"
       bin: kubectl-unstick
