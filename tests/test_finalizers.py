@@ -196,3 +196,16 @@ class TestTargets:
         plugin.now(f"cm --all -n {ns} --yes")
         assert cluster.get(unlabelled) is None
         assert cluster.get(healthy) == healthy
+
+
+def test_object_that_nothing_holds_gets_what_was_seen_and_no_guess(cluster, plugin, ns):
+    crd = states.install_crd(cluster, objects.domain(ns))
+    status = {"conditions": [{"type": "Ready", "status": "False", "message": "out of ink"}]}
+    widget = cluster.create(objects.instance(crd, "one", ns, status=status))
+    states.half_delete(cluster, widget)
+    cluster.create(objects.warning(widget, "Jammed", "paper jam"))
+
+    result = plugin.now(f"{crd['metadata']['name']} one -n {ns} --yes --force", code=3)
+
+    result.mentions("no reason that we know", "out of ink", "paper jam")
+    assert not cluster.our_writes(ns)

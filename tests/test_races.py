@@ -1,4 +1,4 @@
-"""Somebody else acts at the worst moment: after our last read, and before our write arrives."""
+"""Somebody else acts at the worst moment: between two of our reads, or just before our write."""
 
 import pytest
 
@@ -6,7 +6,8 @@ from support import objects, states
 from support.kills import dead_webhook_for
 from support.objects import finalizer, held, manifest, owned_by
 from support.plugin import NOW
-from support.relay import ALWAYS, Fault, Relay, writes
+from support.relay import ALWAYS, Fault, Relay, reads, writes
+from support.waiting import wait_for
 
 
 @pytest.fixture
@@ -111,6 +112,33 @@ def test_dependent_that_appears_meanwhile_needs_its_own_consent(cluster, race, n
 
     assert cluster.get(first) is None
     assert cluster.field(late, "metadata.finalizers") == guard
+
+
+def test_object_seen_in_the_last_moment_of_its_removal_is_not_called_stuck(cluster, race, ns):
+    crd = states.install_crd(cluster, objects.domain(ns))
+    widget = states.half_delete(cluster, cluster.create(objects.instance(crd, "one", ns)))
+
+    # Its events are read only once no cause has been found.
+    line = f"{crd['metadata']['name']} one -n {ns} --yes {NOW}"
+    sent = race(line, reads("/events"), lambda: cluster.delete(widget))
+
+    assert not sent
+    assert cluster.get(widget) is None
+
+
+def test_dead_end_that_passes_does_not_end_a_run_that_is_waiting(cluster, plugin, ns):
+    pod = cluster.create_deleting(objects.pod("slow", ns, node=ns))
+    # The node joins, which leaves no safe fix. A moment later its kubelet stops the pod.
+    kubelet = Fault(reads("/events"), lambda _: cluster.delete(pod, gracePeriodSeconds=0))
+
+    with Relay(cluster, kubelet) as relay:
+        run = plugin.start(f"pod slow -n {ns} --yes {NOW}", env=relay.env)
+        wait_for(lambda: "wait until gone" in run.stdout, "the plan")
+        states.add_node(cluster, ns)
+        run.finish()
+
+    assert kubelet.hits
+    assert not relay.writes
 
 
 def test_edits_to_the_webhook_configuration_survive_our_exemption(cluster, race, ns):

@@ -18,6 +18,8 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
 
+UNKNOWN = "unknown"
+
 # The ways to be stuck without being deleted. None means healthy.
 _NOT_DELETING: dict[Kind, Callable[[Case, Object], Awaitable[Plan | None]]] = {
     kinds.CLAIM: storage.plan_claim,
@@ -81,7 +83,7 @@ async def _unknown(case: Case, obj: Object) -> Finding:
     patient = case.is_young(obj.deleted_at)
     return Finding(
         obj.ref,
-        "unknown",
+        UNKNOWN,
         State.WAITING if patient else State.BLOCKED,
         "",
         "it is Terminating, for no reason that we know",

@@ -24,6 +24,7 @@ from kubectl_unstick.run.writer import Writer
 NO_PROGRESS = 180.0
 _FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 8.0
+_SECOND_LOOK = 3.0
 
 
 class Loop:
@@ -49,7 +50,7 @@ class Loop:
             view.focus_on(target.ref.scope_name for target in self._active)
             await each(self._diagnose(view, target) for target in self._active)
             self._session.report.unread.update(view.unread)
-            if await self._wait_for_age(view.now):
+            if await self._wait_for_age(view.now) or await self._look_again():
                 continue
             self._end_dead_ends(view.now)
             if await consent.obtain(self._session, self._active):
@@ -124,6 +125,17 @@ class Loop:
     @staticmethod
     def _is_young(target: Target, now: float) -> bool:
         return target.shown is None and target.plan.due > now
+
+    async def _look_again(self) -> bool:
+        """A dead end that may be a passing state must last a moment before it ends a target."""
+        now = time.monotonic()
+        for target in self._active:
+            doubtful = verdicts.may_pass(target)
+            target.doubt_until = (target.doubt_until or now + _SECOND_LOOK) if doubtful else 0
+        plans = [target.plan for target in self._active if target.doubt_until > now]
+        if plans:
+            await waiting.until_changed(self._session.cluster, plans, _SECOND_LOOK)
+        return bool(plans)
 
     def _end_dead_ends(self, now: float) -> None:
         for target in self._active:

@@ -24,6 +24,8 @@ class Target:
     _attempts: Counter[Step] = field(default_factory=Counter)
     # Why its latest write did not go through.
     setback: str = ""
+    # Until when its dead end may still be a passing state.
+    doubt_until: float = 0
     # From its last plan that had steps, for when the goal is reached.
     notes: list[str] = field(default_factory=list)
     outcome: Outcome | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubectl_unstick.causes.guided import UNKNOWN
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import RELEASE
@@ -31,6 +32,12 @@ def too_young(plan: Plan, now: float) -> str:
     return (
         f"too young to count as stuck for another {format_duration(left)}{live} (see --older-than)"
     )
+
+
+def may_pass(target: Target) -> bool:
+    """Our reads are no snapshot, and can fall between two writes of a controller or the server."""
+    blocked = target.plan.having(State.BLOCKED)
+    return any(target.shown is not None or each.cause == UNKNOWN for each in blocked)
 
 
 def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:

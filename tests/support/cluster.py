@@ -155,10 +155,12 @@ class Cluster:
 
     # Evidence
 
+    def etcdctl(self, *arguments):
+        command = [self.bin / "etcdctl", f"--endpoints={self.etcd}", *arguments]
+        return subprocess.check_output(command, text=True, env={})
+
     def etcd_keys(self):
-        command = [self.bin / "etcdctl", f"--endpoints={self.etcd}"]
-        command += ["get", "/registry/", "--prefix", "--keys-only"]
-        return subprocess.check_output(command, text=True, env={}).split()
+        return self.etcdctl("get", "/registry/", "--prefix", "--keys-only").split()
 
     def stored_keys(self, namespace):
         """What etcd holds in a namespace. Events are left out: they expire by themselves."""

@@ -1,6 +1,7 @@
 """Steps that bring a cluster into a state, and return once it is there."""
 
 import contextlib
+import json
 import time
 
 from support import objects
@@ -35,6 +36,20 @@ def force_away(cluster, name):
     cluster.delete(namespace)
     cluster.request("PUT", f"{path(namespace)}/finalize", namespace)
     cluster.wait_gone(namespace)
+
+
+def half_delete(cluster, instance):
+    """The server deletes in two writes: it marks the object, then removes it. Make the first."""
+    metadata = instance["metadata"]
+    suffix = f"/{metadata['namespace']}/{metadata['name']}"
+    (key,) = (key for key in cluster.etcd_keys() if key.endswith(suffix))
+    stored = json.loads(cluster.etcdctl("get", key, "--print-value-only"))
+    stored["metadata"].update(
+        deletionTimestamp=metadata["creationTimestamp"], deletionGracePeriodSeconds=0
+    )
+    cluster.etcdctl("put", key, json.dumps(stored))
+    cluster.wait(instance, "metadata.deletionTimestamp")
+    return instance
 
 
 def strip_finalizers(cluster, obj):
