@@ -14,11 +14,9 @@ from kubectl_unstick.causes.storage import attachments, released, rescue
 from kubectl_unstick.causes.storage import targets as storage
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.model import kinds
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import UNKNOWN_CAUSE, Finding, Plan, State
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
-
-UNKNOWN = "unknown"
 
 # The ways to be stuck without being deleted. None means healthy.
 _NOT_DELETING: dict[Kind, Callable[[Case, Object], Awaitable[Plan | None]]] = {
@@ -83,7 +81,7 @@ async def _unknown(case: Case, obj: Object) -> Finding:
     patient = case.is_young(obj.deleted_at)
     return Finding(
         obj.ref,
-        UNKNOWN,
+        UNKNOWN_CAUSE,
         State.WAITING if patient else State.BLOCKED,
         "",
         "it is Terminating, for no reason that we know",

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
 
+UNKNOWN_CAUSE = "unknown"
+
 
 class State(str, Enum):
     # A link in the chain, or context.

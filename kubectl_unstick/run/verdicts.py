@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.causes.guided import UNKNOWN
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import UNKNOWN_CAUSE, Finding, Plan, State
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.options import LONGEST_WAIT_FOR_AGE
 from kubectl_unstick.model.steps import Action
@@ -37,7 +36,7 @@ def too_young(plan: Plan, now: float) -> str:
 def may_pass(target: Target) -> bool:
     """Our reads are no snapshot, and can fall between two writes of a controller or the server."""
     blocked = target.plan.having(State.BLOCKED)
-    return any(target.shown is not None or each.cause == UNKNOWN for each in blocked)
+    return any(target.shown is not None or each.cause == UNKNOWN_CAUSE for each in blocked)
 
 
 def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:
