@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from support import objects, states, tools, webhook
+from support.cluster import collection_path
 from support.objects import finalizer, held, manifest
 from support.plugin import NOW
 from support.waiting import wait_for
@@ -202,18 +203,25 @@ def test_dead_conversion_webhook_is_named_and_nothing_changes(
     cluster = private_cluster
     crd = states.install_crd(cluster, objects.domain(name))
     cluster.create(objects.namespace(name))
-    cluster.create(objects.instance(crd, "old", name, finalizers=[finalizer(name)]))
-    client = {"service": {"namespace": name, "name": "converter"}}
-    spec = {
-        "versions": [objects.crd_version("v1", storage=False), objects.crd_version("v2")],
-        "conversion": {
-            "strategy": "Webhook",
-            "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
-        },
-    }
-    cluster.patch(crd, {"spec": spec})
+    old = cluster.create(objects.instance(crd, "old", name, finalizers=[finalizer(name)]))
+    # It works at first, so the server's cache goes on listing what storage no longer can.
+    with webhook.serving(cluster, webhook.convert) as client:
+        spec = {
+            "versions": [objects.crd_version("v1", storage=False), objects.crd_version("v2")],
+            "conversion": {
+                "strategy": "Webhook",
+                "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
+            },
+        }
+        cluster.patch(crd, {"spec": spec})
+        cached = collection_path(old).replace("/v1/", "/v2/") + "?resourceVersion=0"
+        wait_for(lambda: not states.error_of(cluster.request, "GET", cached), "a warm cache")
     states.terminate(cluster, name, "NamespaceDeletionContentFailure")
 
+    private_plugin.now("scan -o json", code=3).mentions("dead-conversion-webhook", client["url"])
+
+    service = {"url": None, "service": {"namespace": name, "name": "converter"}}
+    cluster.patch(crd, {"spec": {"conversion": {"webhook": {"clientConfig": service}}}})
     result = private_plugin.now(f"ns {name} --yes --force", code=3)
 
     result.mentions(crd["metadata"]["name"], "converter", "None")

@@ -3,10 +3,13 @@
 import shlex
 import signal
 
+import pytest
+
 from support import access, objects, states, webhook
 from support.helm import PRIVATE_VALUE, Helm
 from support.objects import finalizer, held, manifest
 from support.plugin import NOW
+from support.relay import ALWAYS, Fault, Relay, reads, status
 from support.storage import Storage
 from support.waiting import wait_for
 
@@ -64,6 +67,39 @@ class TestOneNamespace:
         rows = [line for line in result.stdout.splitlines() if finalizer(ns) in line]
         assert [each for row in rows for each in names if each in row] == names
         assert result.stdout.startswith(rows[0])
+
+
+class TestTheServersCache:
+    @staticmethod
+    def is_cached(call):
+        return "resourceVersion" in call.query
+
+    def test_scan_reads_it_and_no_write_rests_on_it(self, cluster, plugin, ns):
+        cluster.create(held("notes", ns))
+        states.terminate(cluster, ns)
+
+        with Relay(cluster) as scanning, Relay(cluster) as freeing:
+            plugin.now(f"scan -n {ns}", code=3, env=scanning.env)
+            plugin.now(f"ns {ns} --yes", env=freeing.env)
+
+        assert any(map(self.is_cached, scanning.calls))
+        assert not any(map(self.is_cached, freeing.calls))
+        assert cluster.is_erased(ns)
+
+    @pytest.mark.parametrize("code", [400, 410])
+    def test_list_that_it_cannot_serve_is_read_from_storage(self, cluster, plugin, ns, code):
+        cluster.create_deleting(held("notes", ns))
+        refusal = Fault(
+            lambda call: reads("/configmaps")(call) and self.is_cached(call),
+            status(code, "not at that version"),
+            ALWAYS,
+        )
+
+        with Relay(cluster, refusal) as relay:
+            document = plugin.now(f"scan -n {ns} -o json", code=3, env=relay.env).json
+
+        assert refusal.hits
+        assert targets(document) == {"ConfigMap/notes": {"controller-gone"}}
 
 
 def test_whole_cluster(private_cluster, private_plugin, tmp_path):

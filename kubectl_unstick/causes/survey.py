@@ -63,7 +63,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     stored = [kind for kind in (await view.catalog()).stored() if kind.namespaced or not namespace]
     looked_at = [kinds.CLAIM, kinds.VOLUME] if namespace else list(_SUSPECT)
     sweep, picked = await asyncio.gather(
-        view.search(stored, namespace, keep),
+        view.skim(stored, namespace, keep),
         each(view.try_pick(kind, pick, namespace) for kind in looked_at),
     )
     whole = await _without_healthy_attachments(

@@ -29,6 +29,9 @@ _PAUSES_WHEN_AWAY = (0.1, 0.4, 1.0, 2.0, 3.0, 4.0, 5.0, 5.0, 5.0, 5.0)
 _LONGEST_RETRY_AFTER = 30.0
 _LIST_RESTARTS = 3
 
+# Asks for the server's cache. So does resourceVersion=0, but that turns paging off.
+_ANY_VERSION = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
+
 _JSON = "application/json"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 
@@ -92,12 +95,14 @@ class Client:
         *,
         whole: bool,
         labels: str = "",
+        may_lag: bool = False,
     ) -> list[T]:
         """What `pick` makes of each object, from every page: part of a list is an error."""
         found: list[T] = []
         token, limit, restarts = "", PAGE_SIZE, 0
         while True:
             query = {"limit": limit, "continue": token, "labelSelector": labels}
+            query.update(_ANY_VERSION if may_lag and not token else {})
             given = {key: value for key, value in query.items() if value}
             url = f"{kind.path(namespace)}?{urlencode(given, errors='surrogateescape')}"
             try:
@@ -105,8 +110,10 @@ class Client:
             except ApiError as error:
                 if error.not_found:
                     return []
-                if error.code == 410 and restarts < _LIST_RESTARTS:
-                    found, token, restarts = [], "", restarts + 1
+                # An aggregated API need not understand the request for a cached list.
+                refused = may_lag and error.code in (400, 422)
+                if (error.code == 410 or refused) and restarts < _LIST_RESTARTS:
+                    found, token, restarts, may_lag = [], "", restarts + 1, False
                 elif error.code == TOO_LARGE and limit == PAGE_SIZE:
                     # Even the largest objects that etcd takes fit in a page of this size.
                     limit = 20

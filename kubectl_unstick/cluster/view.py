@@ -186,6 +186,16 @@ class View:
             kinds, namespace, lambda kind: self._filter(kind, namespace, keep, False, labels)
         )
 
+    async def skim(self, kinds: Iterable[Kind], namespace: str, keep: Keep) -> Sweep:
+        """Like `search`, but from the server's cache, which may lag: no write may rest on it."""
+        versions = Counter(group for group, _ in (await self.catalog()).versions)
+
+        def read(kind: Kind) -> Awaitable[list[Object]]:
+            # A warm cache hides a conversion webhook that has since died.
+            return self._filter(kind, namespace, keep, False, may_lag=versions[kind.group] == 1)
+
+        return await self._sweep(kinds, namespace, read)
+
     async def try_pick(
         self, kind: Kind, pick: Callable[[Object], T | None], namespace: str = ""
     ) -> list[T] | None:
@@ -218,10 +228,20 @@ class View:
         return sweep
 
     async def _filter(
-        self, kind: Kind, namespace: str, keep: Keep, whole: bool, labels: str
+        self,
+        kind: Kind,
+        namespace: str,
+        keep: Keep,
+        whole: bool,
+        labels: str = "",
+        *,
+        may_lag: bool = False,
     ) -> list[Object]:
+        def pick(obj: Object) -> Object | None:
+            return obj if keep(obj) else None
+
         return await self._client.collect(
-            kind, namespace, lambda obj: obj if keep(obj) else None, whole=whole, labels=labels
+            kind, namespace, pick, whole=whole, labels=labels, may_lag=may_lag
         )
 
     async def _fetch(self, ref: Ref) -> Object | None:

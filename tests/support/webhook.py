@@ -1,4 +1,4 @@
-"""A working admission webhook on loopback."""
+"""A working admission or conversion webhook on loopback."""
 
 import base64
 import contextlib
@@ -18,9 +18,14 @@ def add(path, value):
     return {"allowed": True, "patchType": "JSONPatch", "patch": encoded}
 
 
+def convert(request):
+    converted = [{**obj, "apiVersion": request["desiredAPIVersion"]} for obj in request["objects"]]
+    return {"result": {"status": "Success"}, "convertedObjects": converted}
+
+
 @contextlib.contextmanager
 def serving(cluster, decide):
-    """Answer each admission request with decide(request). Yields the webhook's clientConfig."""
+    """Answer each request with decide(request). Yields the webhook's clientConfig."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
