@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.1.0.tar.gz
-      sha256: "a5ffc83e5aa1e29498b60b111c39539f3092916d6782eea18421a23f1c498aa2"
+      sha256: "64015d8e0e96d2f9fb97d9ce496294cb21b7b34118cabbec95956f0732e844e1"
       bin: kubectl-unstick
