@@ -1,4 +1,4 @@
-"""A real etcd, API server and controller manager on loopback. There is no kubelet or scheduler.
+"""A real etcd, API server, controller manager and scheduler on loopback. There is no kubelet.
 
 with ControlPlane() as plane:
     plane.cluster.kubectl("get", "namespaces")
@@ -15,6 +15,10 @@ from support.cluster import ApiError, Cluster
 from support.processes import Tethered, free_ports
 from support.waiting import wait_for
 
+# A pod with this `schedulerName` is scheduled on every control plane. Tests share the nodes, so
+# give it a nodeSelector too.
+SCHEDULER = "test-scheduler"
+
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -28,9 +32,13 @@ _AUDIT_POLICY = {
 
 
 class ControlPlane:
-    """While it runs, `cluster` is a handle on it, and `Cluster(folder)` is one for any process."""
+    """While it runs, `cluster` is a handle on it, and `Cluster(folder)` is one for any process.
 
-    def __init__(self, version=tools.KUBERNETES):
+    Ordinary pods stay unscheduled, unless `scheduler` is true.
+    """
+
+    def __init__(self, version=tools.KUBERNETES, scheduler=False):
+        self._scheduler_names = [SCHEDULER, *(["default-scheduler"] if scheduler else [])]
         self.bin = tools.kubernetes_bin(version)
         self._running = {}
 
@@ -127,10 +135,29 @@ class ControlPlane:
             "--node-monitor-grace-period=24h",
             "--node-startup-grace-period=24h",
         )
+        self._start_scheduler(kubeconfig)
         self._wait_until_served("/api/v1/namespaces/default/serviceaccounts/default")
 
+    def _start_scheduler(self, kubeconfig):
+        old = self._has_insecure_port()
+        configuration = {
+            "apiVersion": f"kubescheduler.config.k8s.io/{'v1beta1' if old else 'v1'}",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(kubeconfig)},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"schedulerName": name} for name in self._scheduler_names],
+        }
+        (self.folder / "scheduler.json").write_text(json.dumps(configuration))
+        self._spawn(
+            "kube-scheduler",
+            "--config=scheduler.json",
+            "--secure-port=0",
+            "--bind-address=127.0.0.1",
+            *(["--port=0", "--address=127.0.0.1"] if old else []),
+        )
+
     def _has_insecure_port(self):
-        """Before 1.22 the controller manager also listens on a fixed port of every address."""
+        """Before 1.22 the controllers also listen on a fixed port of every address."""
         return int(self.cluster.request("GET", "/version")["minor"].rstrip("+")) < 22
 
     def _spawn(self, program, *flags):
