@@ -15,8 +15,8 @@ from support.cluster import ApiError, Cluster
 from support.processes import Tethered, free_ports
 from support.waiting import wait_for
 
-# A pod with this `schedulerName` is scheduled on every control plane. Tests share the nodes, so
-# give it a nodeSelector too.
+# A pod with this `schedulerName` is scheduled on the shared control plane too. Tests share the
+# nodes, so give it a nodeSelector.
 SCHEDULER = "test-scheduler"
 
 _AUDIT_POLICY = {
@@ -34,7 +34,7 @@ _AUDIT_POLICY = {
 class ControlPlane:
     """While it runs, `cluster` is a handle on it, and `Cluster(folder)` is one for any process.
 
-    Ordinary pods stay unscheduled, unless `scheduler` is true.
+    Ordinary pods stay unscheduled, unless `scheduler` is true. Before 1.22 all of them do.
     """
 
     def __init__(self, version=tools.KUBERNETES, scheduler=False):
@@ -135,13 +135,14 @@ class ControlPlane:
             "--node-monitor-grace-period=24h",
             "--node-startup-grace-period=24h",
         )
-        self._start_scheduler(kubeconfig)
+        # The old scheduler ignores --port=0 beside --config, so that port would stay open.
+        if not self._has_insecure_port():
+            self._start_scheduler(kubeconfig)
         self._wait_until_served("/api/v1/namespaces/default/serviceaccounts/default")
 
     def _start_scheduler(self, kubeconfig):
-        old = self._has_insecure_port()
         configuration = {
-            "apiVersion": f"kubescheduler.config.k8s.io/{'v1beta1' if old else 'v1'}",
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": str(kubeconfig)},
             "leaderElection": {"leaderElect": False},
@@ -153,7 +154,6 @@ class ControlPlane:
             "--config=scheduler.json",
             "--secure-port=0",
             "--bind-address=127.0.0.1",
-            *(["--port=0", "--address=127.0.0.1"] if old else []),
         )
 
     def _has_insecure_port(self):
