@@ -67,8 +67,8 @@ def dependency_files() -> Files:
 def own_files() -> Files:
     sources = {
         path.relative_to(ROOT).as_posix(): path
-        for path in BUNDLE.parent.rglob("*.py")
-        if path.parent != BUNDLE
+        for path in BUNDLE.parent.rglob("*")
+        if path.suffix in (".py", ".json") and path.parent != BUNDLE
     }
     sources.update({"__main__.py": BUNDLE / "launcher.py", "LICENSE": ROOT / "LICENSE"})
     return {name: path.read_bytes() for name, path in sources.items()}

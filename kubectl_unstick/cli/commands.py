@@ -1,14 +1,17 @@
-"""The subcommands: what each takes, and its help."""
+"""The one table of commands: the words and flags that each takes, its function and its help."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from enum import Enum, auto
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import click
 
 from kubectl_unstick.cli import flags
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import MEANINGS
 
 _RISKS = (
@@ -19,10 +22,26 @@ _RISKS = (
 _GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.FINALIZER, flags.DELETE_VOLUMES]
 _FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
 _READING = [flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
-_ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.HELM]
+_ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.REMOVE, flags.FOR_CLAIM, *flags.HELM]
+
+
+class Words(Enum):
+    """What follows a command."""
+
+    TARGETS = auto()
+    NOTHING = auto()
+    ONE_RUN = auto()
+    OPTIONAL_RUN = auto()
+
+    def allows(self, count: int) -> bool:
+        counts = {Words.NOTHING: (0,), Words.ONE_RUN: (1,), Words.OPTIONAL_RUN: (0, 1)}
+        return self not in counts or count in counts[self]
 
 
 class Subcommand(NamedTuple):
+    # "module:function", imported only when it runs. It is given a connected session or, if its
+    # purpose is RECALL, the options and the console.
+    function: str
     usage: str
     summary: str
     details: str
@@ -30,6 +49,12 @@ class Subcommand(NamedTuple):
     flags: Sequence[click.Option]
     # The TYPE that it stands for.
     type: str = ""
+    words: Words = Words.TARGETS
+    purpose: Purpose = Purpose.FIX
+
+    def load(self) -> Any:
+        module, _, name = self.function.partition(":")
+        return getattr(import_module(f"kubectl_unstick.{module}"), name)
 
     def command(self) -> click.Command:
         hidden = [copy.copy(flag) for flag in flags.COMMON if flag not in self.flags]
@@ -49,6 +74,7 @@ class Subcommand(NamedTuple):
 
 SUBCOMMANDS = {
     "ns": Subcommand(
+        "run.fixing:guided",
         "NAME...",
         "Free a Terminating namespace, and all its content.",
         "Calls /finalize only once the namespace is proved empty. For a namespace that was forced"
@@ -58,14 +84,16 @@ SUBCOMMANDS = {
         "namespace",
     ),
     "pvc": Subcommand(
+        "run.fixing:guided",
         "NAME...",
         "Free a Terminating claim, or bind a Pending or Lost one.",
         "Its volume is set to Retain first, so no data is destroyed.",
         ["pvc data -n shop", "pvc data -n shop --rescue", "pvc data -n shop --yes --allow in-use"],
-        [*_GUIDED, flags.RESCUE, *flags.WRITING],
+        [*_GUIDED, flags.RESCUE, flags.REMOVE, *flags.WRITING],
         "persistentvolumeclaim",
     ),
     "pv": Subcommand(
+        "run.fixing:guided",
         "NAME...",
         "Free a Terminating volume, or make a Released one Available.",
         "A Released or Failed volume is kept for its former claim's name,"
@@ -75,6 +103,7 @@ SUBCOMMANDS = {
         "persistentvolume",
     ),
     "helm": Subcommand(
+        "run.fixing:guided",
         "RELEASE...",
         "Unlock a pending Helm release, or finish its uninstall.",
         "Works on the records of Helm 3 and 4, in Secrets or ConfigMaps, and needs no helm binary.",
@@ -87,21 +116,27 @@ SUBCOMMANDS = {
         "helm",
     ),
     "scan": Subcommand(
+        "run.scan:scan",
         "",
         "List everything that is stuck, by root cause.",
         "Sends only GETs. Looks at the whole cluster unless -n narrows it. Exits 0 if nothing is"
         " stuck, 3 if something is, and 5 if it found nothing but could not read everything.",
         ["scan", "scan -n shop --older-than 10m", "scan -o json"],
         [flags.BY_SPELLING["-A"], flags.OLDER_THAN, *_READING],
+        words=Words.NOTHING,
+        purpose=Purpose.SURVEY,
     ),
     "why": Subcommand(
+        "run.why:why",
         "TYPE NAME...",
         "Show why something is stuck, with the evidence and the plan.",
         "Changes nothing, though it may send dry runs. Exits 3 if it finds something.",
         ["why ns test", "why pvc/data -n shop", "why helm shop -n web"],
         [*_ANY_GOAL, *_READING],
+        purpose=Purpose.EXPLAIN,
     ),
     "finalize-namespace": Subcommand(
+        "run.fixing:finalize_namespace",
         "NAME...",
         "Empty a Terminating namespace's spec.finalizers.",
         "Content that remains, or that could not be read,"
@@ -111,6 +146,7 @@ SUBCOMMANDS = {
         "namespace",
     ),
     "patch-finalizers": Subcommand(
+        "run.fixing:patch_finalizers",
         "TYPE NAME...",
         "Remove an object's metadata.finalizers.",
         "Removes all of them, or each --finalizer, at once."
@@ -122,6 +158,7 @@ SUBCOMMANDS = {
         [*_FOCUSED, flags.FINALIZER, *flags.WRITING],
     ),
     "clear-claimref": Subcommand(
+        "run.fixing:clear_claimref",
         "PV...",
         "Remove the claimRef of a Released or Failed volume.",
         "Sets Retain first. While a Pending claim of another name could take the data,"
@@ -131,24 +168,30 @@ SUBCOMMANDS = {
         "persistentvolume",
     ),
     "history": Subcommand(
+        "cli.past:show_history",
         "[RUN]",
         "List past runs, or the steps of one.",
         "Needs no cluster.",
         ["history", "history 20260105-031200-9f3c"],
         [flags.BACKUP_DIR, *flags.OUTPUT],
+        words=Words.OPTIONAL_RUN,
+        purpose=Purpose.RECALL,
     ),
     "undo": Subcommand(
+        "run.undo:undo",
         "RUN",
         "Revert what can be reverted of a past run.",
         "Reverts each field that still holds our value, removes the run's webhook exemptions and"
         " creates deleted APIServices again. It says what cannot be reverted.",
         ["undo 20260105-031200-9f3c"],
         flags.WRITING,
+        words=Words.ONE_RUN,
     ),
 }
 
 _LISTING = "\n".join(f"  {name:<20}{each.summary}" for name, each in SUBCOMMANDS.items())
 ANY_TYPE = Subcommand(
+    "run.fixing:guided",
     "TYPE NAME... | TYPE/NAME... | COMMAND",
     "Free what is stuck in Kubernetes.",
     "Finds the real cause, shows the gentlest fix, asks, applies it and proves that it worked. TYPE"

@@ -7,12 +7,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from kubectl_unstick.cli import arguments, flags
-from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS
+from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
 from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.options import backup_dir
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.view import Cluster, View
 from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, risk_names
 from kubectl_unstick.model.text import visible
 from kubectl_unstick.run import completion
@@ -75,20 +76,22 @@ def _words(line: arguments.CommandLine, typed: str) -> list[str]:
     name = line.words[0].lower() if line.words else ""
     subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
     words = line.words[1:] if name in SUBCOMMANDS else line.words
-    if name in ("history", "undo"):
+    if subcommand.words in (Words.ONE_RUN, Words.OPTIONAL_RUN):
         return (
             []
             if words
             else [run.id for run in History(backup_dir(line.value("--backup-dir"))).runs]
         )
-    if name == "scan":
+    if subcommand.words is Words.NOTHING:
         return []
     kind, slash, _ = typed.partition("/")
     kind = kind if slash else subcommand.type or next(iter(words), "")
     if kind and "/" not in kind:
         names = _ask(line, lambda view, namespace: completion.stuck_names(view, kind, namespace))
         return [f"{kind}/{each}" if slash else each for each in names if each not in words]
-    ours = list(SUBCOMMANDS) if not name else ["helm"] if name == "why" else []
+    ours = (
+        list(SUBCOMMANDS) if not name else ["helm"] if subcommand.purpose is Purpose.EXPLAIN else []
+    )
     return ours + _ask(line, lambda view, _: completion.types(view))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -14,7 +14,11 @@ from kubectl_unstick.cluster.proxy import Proxy
 
 @contextmanager
 def proxy_for(
-    connection: Sequence[tuple[str, str]], namespace: str, *, may_prompt: bool
+    connection: Sequence[tuple[str, str]],
+    namespace: str,
+    *,
+    may_prompt: bool,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Iterator[Proxy]:
     with ExitStack() as cleanup:
 
@@ -28,6 +32,7 @@ def proxy_for(
         with ThreadPoolExecutor(1) as pool:
             starting = pool.submit(start)
             importlib.import_module("kubectl_unstick.cli.jobs")
+            meanwhile()
         gc.freeze()
         gc.set_threshold(50_000)
         gc.enable()

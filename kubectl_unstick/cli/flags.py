@@ -104,6 +104,7 @@ DELETE_VOLUMES = _switch(
     "--delete-volumes", help="Do not set Retain, so that Delete volumes are destroyed."
 )
 RESCUE = _switch("--rescue", help="The deletion was a mistake: bring it back.")
+REMOVE = _switch("--remove", help="Delete the target itself, where that is the only way out.")
 RESERVE = _switch("--reserve", help="Keep the volume for its former claim's name.")
 FOR_CLAIM = _value(
     "--for", metavar="NS/CLAIM", callback=_claim, help="Keep the volume for this claim."
@@ -112,6 +113,7 @@ HELM = [
     _switch("--uninstall", help="Remove the release, from any state."),
     _switch("--no-hooks", help="Agree to skip the release's delete hooks."),
     _switch("--forget", help="Drop only the release's records."),
+    _switch("--repair", help="Mend what would make the next helm upgrade fail."),
 ]
 CONSENT = [
     _switch("-y", "--yes", help="Ask nothing. Accepts a plan that has no risk."),
@@ -174,5 +176,5 @@ CONNECTION = [
 WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, TIMEOUT, *OUTPUT, *CONNECTION]
 # Every command takes these, so that a script can pass one set of flags to all.
 COMMON = [OLDER_THAN, *WRITING]
-EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
+EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, REMOVE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
 BY_SPELLING = {spelling: flag for flag in EVERY for spelling in flag.opts}

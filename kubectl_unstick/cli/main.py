@@ -12,16 +12,13 @@ import click
 
 from kubectl_unstick import __version__
 from kubectl_unstick.cli import arguments, options
-from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS
+from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
 from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
 from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
-from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
-
-# The least and the most words that follow these subcommands.
-_WORD_COUNTS = {"scan": (0, 0), "history": (0, 1), "undo": (1, 1)}
 
 
 class _SignalError(BaseException):
@@ -75,12 +72,13 @@ def _run(line: arguments.CommandLine, console: Console) -> int:
         line.words, line.flags = line.words[1:], [("--help", None)]
     name = line.words[0].lower() if line.words else ""
     name = name if name in SUBCOMMANDS else ""
+    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
     title = f"kubectl unstick {name}".rstrip()
     if line.has("--version") or line.words == ["version"]:
         console.print(STDOUT, [f"{OUR_NAME} {__version__}"])
         return Exit.OK
     if line.has("--help") or not (line.words or line.flags or line.error):
-        command = SUBCOMMANDS.get(name, ANY_TYPE).command()
+        command = subcommand.command()
         text = command.get_help(click.Context(command, info_name=title, **command.context_settings))
         console.print(STDOUT if line.flags else STDERR, text.splitlines())
         return Exit.OK if line.flags else Exit.USAGE
@@ -88,14 +86,14 @@ def _run(line: arguments.CommandLine, console: Console) -> int:
         chosen = _parse(line, name, title)
     except UsageError as error:
         raise UsageError(f"{error} (see {title} --help)") from None
-    if name == "history":
-        from kubectl_unstick.cli.past import show_history
-
-        return show_history(chosen, console)
-    with proxy_for(chosen.connection, chosen.namespace, may_prompt=True) as proxy:
+    if chosen.purpose is Purpose.RECALL:
+        return int(subcommand.load()(chosen, console))
+    with proxy_for(
+        chosen.connection, chosen.namespace, may_prompt=True, meanwhile=subcommand.load
+    ) as proxy:
         from kubectl_unstick.cli.jobs import perform
 
-        return perform(name, proxy, chosen, console)
+        return perform(subcommand.load(), proxy, chosen, console)
 
 
 def _parse(line: arguments.CommandLine, name: str, title: str) -> Options:
@@ -110,9 +108,9 @@ def _parse(line: arguments.CommandLine, name: str, title: str) -> Options:
         raise UsageError(f"{error.option_name} does not apply to this command") from None
     except click.UsageError as error:
         raise UsageError(error.format_message()) from None
-    chosen = options.build(line, values, subcommand.type)
-    if name not in _WORD_COUNTS:
+    chosen = options.build(line, values, subcommand)
+    if subcommand.words is Words.TARGETS:
         chosen.selection.named()
-    elif not _WORD_COUNTS[name][0] <= len(words) <= _WORD_COUNTS[name][1]:
+    elif not subcommand.words.allows(len(words)):
         raise UsageError(f"{name} takes {subcommand.usage or 'no names'}")
     return chosen

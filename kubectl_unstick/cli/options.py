@@ -7,18 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from kubectl_unstick.cli.arguments import CommandLine
-from kubectl_unstick.cli.commands import SUBCOMMANDS
+from kubectl_unstick.cli.commands import SUBCOMMANDS, Subcommand
 from kubectl_unstick.cli.flags import CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.goals import GOALS
 from kubectl_unstick.model.options import Commands, Consent, Intent, Options, Selection, check_name
 from kubectl_unstick.model.steps import FORCE
 from kubectl_unstick.model.text import without_password
 
-_EXCLUSIVE = (
-    ("rescue", "uninstall", "forget", "for"),
-    ("rescue", "delete_volumes"),
-    ("reserve", "for"),
-)
 _NOT_REPEATED = [
     f"--{name}"
     for name in (
@@ -33,11 +29,12 @@ _NOT_REPEATED = [
 ]
 
 
-def build(line: CommandLine, values: dict[str, Any], fixed_type: str) -> Options:
-    for names in _EXCLUSIVE:
-        given = [f"--{name.replace('_', '-')}" for name in names if values.get(name)]
-        if len(given) > 1:
-            raise UsageError(f"{given[0]} and {given[1]} cannot go together")
+def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> Options:
+    goals = tuple(flag for flag in GOALS if line.has(flag))
+    for flag in goals:
+        for other in GOALS[flag].excludes:
+            if other in goals:
+                raise UsageError(f"{flag} and {other} cannot go together")
     if values.get("selector") == "":
         raise UsageError("the selector is empty; to take every stuck object, say --all")
     connection = [
@@ -49,7 +46,9 @@ def build(line: CommandLine, values: dict[str, Any], fixed_type: str) -> Options
     ]
     namespace = _namespace(values["namespace"])
     return Options(
+        purpose=subcommand.purpose,
         intent=_intent(values),
+        goals=goals,
         consent=Consent(
             values["yes"],
             values["allow"] | (FORCE if values["force"] else set()),
@@ -57,7 +56,7 @@ def build(line: CommandLine, values: dict[str, Any], fixed_type: str) -> Options
         ),
         selection=Selection(
             values.get("words", ()),
-            fixed_type,
+            subcommand.type,
             values.get("selector") or "",
             values.get("all", False),
             values.get("all_namespaces", False),
@@ -88,7 +87,16 @@ def backup_dir(given: str | None) -> Path:
 
 
 def _intent(values: dict[str, Any]) -> Intent:
-    switches = ("delete_volumes", "rescue", "reserve", "uninstall", "no_hooks", "forget")
+    switches = (
+        "delete_volumes",
+        "rescue",
+        "reserve",
+        "uninstall",
+        "no_hooks",
+        "forget",
+        "repair",
+        "remove",
+    )
     return Intent(
         older_than=values["older_than"],
         finalizers=values.get("finalizer", ()),

@@ -9,7 +9,7 @@ from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.cli.prompts import confirm
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Plan, State
-from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import shell
 from kubectl_unstick.report import plans as plan_tables
@@ -25,7 +25,7 @@ class Screen:
         self._report = report
         self._style = Style(options.output == "wide", options.headers)
         self._tabular = options.output in ("", "wide")
-        self._subcommand = options.arguments[0]
+        self._purpose = options.purpose
         self._shown: list[str] = []
         self._context_named = False
 
@@ -45,20 +45,20 @@ class Screen:
         return await confirm(self._console, plans)
 
     def progress(self, text: str) -> None:
-        self._console.status(text, log=self._subcommand != "scan")
+        self._console.status(text, log=self._purpose is not Purpose.SURVEY)
 
     def finish(self) -> None:
         report, console = self._report, self._console
         if self._options.output == "json":
             console.json(document(report, self._options))
         elif self._options.output == "name":
-            wanted = Exit.STUCK if self._subcommand in ("scan", "why") else Exit.OK
+            wanted = Exit.OK if self._purpose is Purpose.FIX else Exit.STUCK
             console.print(
                 STDOUT,
                 (shell(*each.target.words) for each in report.outcomes if each.exit is wanted),
             )
             console.print(STDERR, results.kept_volumes(self._style, report))
-        elif self._subcommand == "scan":
+        elif self._purpose is Purpose.SURVEY:
             self._finish_scan()
         else:
             self._finish_run()
@@ -85,7 +85,9 @@ class Screen:
             )
 
     def _diagnosis(self, plans: Sequence[Plan]) -> list[str]:
-        remarks = plan_tables.remarks(self._style, plans, all_evidence=self._subcommand == "why")
+        remarks = plan_tables.remarks(
+            self._style, plans, all_evidence=self._purpose is Purpose.EXPLAIN
+        )
         return paragraphs(plan_tables.chain(self._style, plans), remarks)
 
     def _plan_lines(self, plans: Sequence[Plan]) -> list[str]:
@@ -105,7 +107,9 @@ class Screen:
             for each in report.outcomes
             if each.plan and each.plan.findings and each.exit is Exit.STUCK
         ]
-        diagnosis = [] if self._subcommand == "why" or report.signal else self._diagnosis(stuck)
+        diagnosis = (
+            [] if self._purpose is Purpose.EXPLAIN or report.signal else self._diagnosis(stuck)
+        )
         if diagnosis:
             self._name_context()
         ending = [*results.notes(style, report), *results.run_line(report)]
@@ -128,6 +132,6 @@ class Screen:
 
     def _print_ways_ahead(self) -> None:
         ways = results.ways_ahead(self._report, self._options)
-        stream = STDOUT if self._subcommand == "why" and self._tabular else STDERR
+        stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._tabular else STDERR
         for purpose, command in ways:
             self._console.print(stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", f"  {command}"])

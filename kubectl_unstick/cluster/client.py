@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 from kubectl_unstick.cluster.errors import NO_REPLY, TOO_LARGE, ApiError, TimedOutError
 from kubectl_unstick.cluster.proxy import Proxy
-from kubectl_unstick.cluster.transport import Lane, Reply
+from kubectl_unstick.cluster.transport import ProxyConnection, Reply
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
@@ -43,8 +43,8 @@ class Client:
         self._proxy = proxy
         self._timeout = timeout or REQUEST_TIMEOUT
         self._log = log
-        # One connection for each lane: a shared httpx pool spends more CPU than the requests do.
-        self._idle: list[Lane] = []
+        # Each has a pool of its own: a shared httpx pool spends more CPU than the requests do.
+        self._idle: list[ProxyConnection] = []
         self._slots = asyncio.Semaphore(IN_FLIGHT)
         self._greeted = False
         self._given_up_until = 0.0
@@ -146,8 +146,8 @@ class Client:
         return await self.write(Request(request.method, f"{request.path}?dryRun=All", body))
 
     async def close(self) -> None:
-        for lane in self._idle:
-            await lane.close()
+        for connection in self._idle:
+            await connection.close()
 
     async def _retrying(
         self, method: str, url: str, headers: dict[str, str], content: bytes | None
@@ -186,18 +186,18 @@ class Client:
     ) -> Json:
         async with self._slots:
             self._proxy.revive()
-            lane = self._idle.pop() if self._idle else Lane(self._proxy.socket)
-            if lane.socket != self._proxy.socket:
-                lane = Lane(self._proxy.socket)
+            connection = self._idle.pop() if self._idle else ProxyConnection(self._proxy.socket)
+            if connection.socket != self._proxy.socket:
+                connection = ProxyConnection(self._proxy.socket)
             started, outcome = time.monotonic(), "no reply"
             try:
-                exchange = lane.exchange(method, url, headers, content)
+                exchange = connection.exchange(method, url, headers, content)
                 reply = await asyncio.wait_for(exchange, self._timeout)
                 outcome = str(reply.code)
             except asyncio.TimeoutError:
                 raise TimedOutError(self._timeout) from None
             finally:
-                self._idle.append(lane)
+                self._idle.append(connection)
                 self._log(
                     f"{method} {url} {outcome} in {(time.monotonic() - started) * 1000:.0f}ms"
                 )

@@ -35,7 +35,7 @@ class Served(NamedTuple):
 
 
 @dataclass
-class Catalog:
+class ApiResources:
     # Each kind once, at its preferred version.
     served: dict[Kind, Served] = field(default_factory=dict)
     # The group and version of each API that did not answer.
@@ -109,25 +109,25 @@ class Catalog:
                 self.served.setdefault(kind, served)
 
 
-async def discover(client: Client) -> Catalog:
-    catalog = Catalog()
+async def discover(client: Client) -> ApiResources:
+    found = ApiResources()
     roots = (client.read(root, f"{_AGGREGATED}application/json") for root in ("/api", "/apis"))
     for document in await asyncio.gather(*roots):
         if document.get("kind") == "APIGroupDiscoveryList":
-            _add_aggregated(catalog, document)
+            _add_aggregated(found, document)
         elif document.get("kind") in ("APIVersions", "APIGroupList"):
-            await _add_one_by_one(catalog, client, document)
+            await _add_one_by_one(found, client, document)
         else:
             raise ApiError(502, "the reply to discovery is not a list of APIs")
-    return catalog
+    return found
 
 
-def _add_aggregated(catalog: Catalog, document: Json) -> None:
+def _add_aggregated(found: ApiResources, document: Json) -> None:
     for entry in document.get("items") or []:
         group = entry.get("metadata", {}).get("name", "")
         for version in entry.get("versions") or []:
             if version.get("freshness", "Current") != "Current":
-                catalog.dead.append((group, version["version"]))
+                found.dead.append((group, version["version"]))
                 continue
             resources = [
                 {
@@ -140,10 +140,10 @@ def _add_aggregated(catalog: Catalog, document: Json) -> None:
                 for resource in version.get("resources") or []
                 if (resource.get("responseKind") or {}).get("kind")
             ]
-            catalog.add(group, version["version"], resources)
+            found.add(group, version["version"], resources)
 
 
-async def _add_one_by_one(catalog: Catalog, client: Client, document: Json) -> None:
+async def _add_one_by_one(found: ApiResources, client: Client, document: Json) -> None:
     async def resources(group: str, version: str) -> list[Json] | None:
         path = f"/apis/{quote(group)}/{quote(version)}" if group else f"/api/{quote(version)}"
         try:
@@ -159,9 +159,9 @@ async def _add_one_by_one(catalog: Catalog, client: Client, document: Json) -> N
     apis = list(_legacy_apis(document))
     for api, listed in zip(apis, await asyncio.gather(*(resources(*api) for api in apis))):
         if listed is None:
-            catalog.dead.append(api)
+            found.dead.append(api)
         else:
-            catalog.add(*api, listed)
+            found.add(*api, listed)
 
 
 def _legacy_apis(document: Json) -> Iterator[tuple[str, str]]:

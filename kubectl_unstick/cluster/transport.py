@@ -22,7 +22,7 @@ class Reply(NamedTuple):
     body: bytes
 
 
-class Lane(kr8s.asyncio.Api):
+class ProxyConnection(kr8s.asyncio.Api):
     """Left to read a kubeconfig, kr8s can reach another cluster or user than kubectl does.
 
     So its authentication is never awaited, and these two private hooks aim it at the socket.

@@ -1,4 +1,4 @@
-"""A read-only, cached view of the cluster, shared by every cause for one round."""
+"""A read-only, cached view of the cluster, shared by every check for one round."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from kubectl_unstick.cluster.client import Client
-from kubectl_unstick.cluster.discovery import Catalog, discover
+from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
@@ -20,13 +20,13 @@ from kubectl_unstick.model.writes import Request
 T = TypeVar("T")
 Keep = Callable[[Object], object]
 
-# Past these counts, one wide list costs the server less than many narrow reads.
+# TargetProgress these counts, one wide list costs the server less than many narrow reads.
 _MANY_NAMESPACES = 8
 _MANY_GETS = 8
-_CATALOG_LIFETIME = 30.0
+_DISCOVERY_LIFETIME = 30.0
 
 
-async def each(awaitables: Iterable[Awaitable[T]]) -> list[T]:
+async def side_by_side(awaitables: Iterable[Awaitable[T]]) -> list[T]:
     """Side by side, and with nothing left running when one of them fails."""
     tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
     try:
@@ -56,19 +56,19 @@ class Cluster:
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self._catalog: Catalog | None = None
+        self._resources: ApiResources | None = None
         self._discovered_at = 0.0
 
     def view(self) -> View:
         return View(self)
 
-    async def catalog(self) -> Catalog:
+    async def api_resources(self) -> ApiResources:
         age = time.monotonic() - self._discovered_at
         # A dead API may come back, or be deleted, at any moment.
-        if self._catalog is None or age > (1 if self._catalog.dead else _CATALOG_LIFETIME):
-            self._catalog = await discover(self.client)
+        if self._resources is None or age > (1 if self._resources.dead else _DISCOVERY_LIFETIME):
+            self._resources = await discover(self.client)
             self._discovered_at = time.monotonic()
-        return self._catalog
+        return self._resources
 
 
 class View:
@@ -82,7 +82,7 @@ class View:
         self._gets: Counter[tuple[Kind, str]] = Counter()
         self._remembered: dict[Ref, Object] = {}
         self._sweeps: dict[str, Sweep] = {}
-        self.unread: dict[str, Unread] = {}
+        self.unread: dict[tuple[str, str], Unread] = {}
         self.now = cluster.client.now()
         self.minor_version = cluster.client.minor_version
 
@@ -104,8 +104,8 @@ class View:
         result: T = future.result() if future.done() else await asyncio.shield(future)
         return result
 
-    async def catalog(self) -> Catalog:
-        return await self.once("catalog", self._cluster.catalog)
+    async def api_resources(self) -> ApiResources:
+        return await self.once("resources", self._cluster.api_resources)
 
     async def probe(self, request: Request) -> Json:
         return await self._client.probe(request)
@@ -166,7 +166,7 @@ class View:
         """Everything that is stored under a namespace's name."""
 
         async def read() -> Sweep:
-            kinds = [kind for kind in (await self.catalog()).stored() if kind.namespaced]
+            kinds = [kind for kind in (await self.api_resources()).stored() if kind.namespaced]
             return await self._sweep(
                 kinds, namespace, lambda k: self.objects(k, namespace, whole=False)
             )
@@ -186,9 +186,9 @@ class View:
             kinds, namespace, lambda kind: self._filter(kind, namespace, keep, False, labels)
         )
 
-    async def skim(self, kinds: Iterable[Kind], namespace: str, keep: Keep) -> Sweep:
+    async def search_cache(self, kinds: Iterable[Kind], namespace: str, keep: Keep) -> Sweep:
         """Like `search`, but from the server's cache, which may lag: no write may rest on it."""
-        versions = Counter(group for group, _ in (await self.catalog()).versions)
+        versions = Counter(group for group, _ in (await self.api_resources()).versions)
 
         def read(kind: Kind) -> Awaitable[list[Object]]:
             # A warm cache hides a conversion webhook that has since died.
@@ -207,12 +207,16 @@ class View:
             return None
 
     def note_unread(self, resource: str, namespace: str, reason: ApiError | str) -> None:
-        self.unread.setdefault(resource, Unread(resource, namespace, str(reason)))
+        self.unread.setdefault((resource, namespace), Unread(resource, namespace, str(reason)))
+
+    def is_unread(self, kind: Kind, namespace: str = "") -> bool:
+        """Whether a read of this kind failed here. One in another namespace does not count."""
+        return (kind.resource, namespace if kind.namespaced else "") in self.unread
 
     async def _sweep(
         self, kinds: Iterable[Kind], namespace: str, read: Callable[[Kind], Awaitable[Any]]
     ) -> Sweep:
-        sweep = Sweep(dead_apis=(await self.catalog()).dead)
+        sweep = Sweep(dead_apis=(await self.api_resources()).dead)
 
         async def add(kind: Kind) -> None:
             try:
@@ -221,7 +225,7 @@ class View:
                 sweep.failed[kind] = error
                 self.note_unread(kind.resource, namespace, error)
 
-        await each(map(add, kinds))
+        await side_by_side(map(add, kinds))
         for group, version in sweep.dead_apis:
             self.note_unread(f"{group}/{version}", "", "the API does not answer discovery")
         sweep.objects.sort(key=lambda obj: (obj.kind.type, obj.namespace, obj.name))

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-
-UNKNOWN_CAUSE = "unknown"
 
 
 class State(str, Enum):
@@ -27,6 +26,15 @@ class State(str, Enum):
     BLOCKED = "blocked"
 
 
+class Standing(Enum):
+    """The one answer to "is it stuck?"."""
+
+    SETTLED = "it is in its goal state"
+    HARMLESS = "it could be changed, but harms nobody as it is"
+    YOUNG = "it has not waited long enough"
+    STUCK = "it is stuck"
+
+
 class Offer(NamedTuple):
     """Another way to go, which a refusal names first."""
 
@@ -37,8 +45,7 @@ class Offer(NamedTuple):
 @dataclass(frozen=True)
 class Finding:
     ref: Ref
-    # A stable slug, listed in docs/json.md.
-    cause: str
+    cause: Cause
     state: State
     held_by: str
     detail: str
@@ -56,6 +63,25 @@ class Finding:
     offer: Offer | None = None
     # A step that was skipped or could not be tried, and why.
     caveat: str = ""
+    # The finalizer that `held_by` names, if it names one.
+    finalizer: str = ""
+    # For a target that is not being deleted, what it should become: "Bound".
+    goal: str = ""
+    # It harms nobody as it is, so it does not count as stuck.
+    harmless: bool = False
+
+
+def held_by_finalizer(
+    obj: Object, name: str, cause: Cause, state: State, detail: str, **more: Any
+) -> Finding:
+    return Finding(
+        obj.ref, cause, state, f"finalizer {name}", detail, obj.deleted_at, finalizer=name, **more
+    )
+
+
+def settled(obj: Object, result: str) -> Finding:
+    """For a check to say that its target has reached the goal."""
+    return Finding(obj.ref, Cause.SETTLED, State.INFO, "", result)
 
 
 def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Finding]]:
@@ -77,7 +103,7 @@ class Plan:
     # Told to the user at the end, if the target reached its goal.
     notes: Sequence[str] = ()
     # Its steps would change it, but it harms nobody as it is, so it does not count as stuck.
-    resting: bool = False
+    harmless: bool = False
 
     @cached_property
     def chain(self) -> list[Finding]:
@@ -101,6 +127,13 @@ class Plan:
         """When it starts to count as stuck. A grace period that holds it puts that off."""
         ends = [] if self.has_work else [each.until for each in self.chain if each.until]
         return max(self.stuck_from or 0, min(ends, default=0))
+
+    def standing(self, now: float) -> Standing:
+        if self.harmless:
+            return Standing.HARMLESS
+        if self.result:
+            return Standing.SETTLED
+        return Standing.YOUNG if self.due > now else Standing.STUCK
 
     @property
     def caveats(self) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Status
-from kubectl_unstick.model.steps import Action
 from kubectl_unstick.model.writes import Change
 
 

@@ -97,6 +97,7 @@ CLUSTER_ROLE_BINDING = _kind(_RBAC, "ClusterRoleBinding", namespaced=False)
 _ADMISSION = "admissionregistration.k8s.io"
 MUTATING_WEBHOOKS = _kind(_ADMISSION, "MutatingWebhookConfiguration", namespaced=False)
 VALIDATING_WEBHOOKS = _kind(_ADMISSION, "ValidatingWebhookConfiguration", namespaced=False)
+WEBHOOK_CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
 ADMISSION_POLICY = _kind(
     _ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", namespaced=False
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ def check_name(name: str, what: str) -> str:
 
 
 class Intent(NamedTuple):
-    """The flags that shape a plan. Causes see these and not `Consent`, which cannot change one."""
+    """The flags that shape a plan. Checks see these and not `Consent`, which cannot change one."""
 
     older_than: float | None = None
     finalizers: tuple[str, ...] = ()
@@ -33,6 +34,8 @@ class Intent(NamedTuple):
     uninstall: bool = False
     no_hooks: bool = False
     forget: bool = False
+    repair: bool = False
+    remove: bool = False
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
 
@@ -115,8 +118,20 @@ class Commands(NamedTuple):
         return shell("helm", *words, *flags)
 
 
+class Purpose(Enum):
+    """What a command is for, which decides how its outcome is told."""
+
+    FIX = "changes the cluster"
+    EXPLAIN = "tells why its targets are stuck"
+    SURVEY = "lists what is stuck"
+    RECALL = "reads saved runs"
+
+
 class Options(NamedTuple):
+    purpose: Purpose
     intent: Intent
+    # The goal flags that were given, as model/goals.py spells them.
+    goals: tuple[str, ...]
     consent: Consent
     selection: Selection
     commands: Commands

@@ -68,7 +68,7 @@ class Report:
     findings: dict[object, tuple[Ref, int, Finding]] = field(default_factory=dict)
     steps: dict[Step, Status] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
-    unread: dict[str, Unread] = field(default_factory=dict)
+    unread: dict[tuple[str, str], Unread] = field(default_factory=dict)
     kept_volumes: list[KeptVolume] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
@@ -86,7 +86,7 @@ class Report:
         for plan in plans:
             for depth, finding in walk(plan.findings):
                 # "12 objects" and "3 objects" are one finding at two times.
-                held_by = "" if finding.held_by[:1].isdigit() else finding.held_by
+                held_by = "" if finding.cause.counts else finding.held_by
                 key = (plan.target.by_name, finding.ref, finding.cause, held_by)
                 self.findings.setdefault(key, (plan.target, depth, finding))
             for step in plan.steps:

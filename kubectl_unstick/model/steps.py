@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.writes import Request, Write
 
@@ -49,35 +50,6 @@ def allow_flag(risks: Iterable[Risk]) -> list[str]:
     return ["--allow", ",".join(names)] if names else []
 
 
-class Action(str, Enum):
-    """What a step does. Steps run in this order, and those of one action side by side."""
-
-    EXEMPT_VOLUME = "exempt-volume"
-    RETAIN = "retain"
-    LET_VOLUME_GO = "let-volume-go"
-    EXEMPT = "exempt"
-    WAKE = "wake"
-    MARK_UNINSTALLING = "mark-uninstalling"
-    SET_CLAIM_REF = "set-claim-ref"
-    UNPIN = "unpin"
-    UNBLOCK_OWNER = "unblock-owner"
-    SCALE_DOWN = "scale-down"
-    DELETE = "delete"
-    TAINT = "taint"
-    REOPEN = "reopen"
-    REMOVE_FINALIZERS = "remove-finalizers"
-    CREATE = "create"
-    FINALIZE = "finalize"
-    MARK_FAILED = "mark-failed"
-    DELETE_RECORD = "delete-record"
-    REVERT = "revert"
-    UNEXEMPT = "unexempt"
-
-
-EXEMPTING = (Action.EXEMPT_VOLUME, Action.EXEMPT)
-_POSITION = {action: position for position, action in enumerate(Action)}
-
-
 @dataclass(frozen=True)
 class Step:
     action: Action
@@ -102,7 +74,7 @@ class Step:
 
     @property
     def order(self) -> tuple[int, int]:
-        return _POSITION[self.action], self.rank
+        return self.action.position, self.rank
 
     @property
     def ready(self) -> bool:

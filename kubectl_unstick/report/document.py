@@ -54,7 +54,7 @@ def document(report: Report, options: Options | None) -> Json:
 def _finding(target: Ref, depth: int, finding: Finding) -> Json:
     return {
         "object": finding.ref.as_json(),
-        "cause": finding.cause,
+        "cause": finding.cause.slug,
         "detail": finding.detail,
         "heldBy": finding.held_by,
         "state": finding.state.value,
@@ -68,7 +68,7 @@ def _finding(target: Ref, depth: int, finding: Finding) -> Json:
 
 def _step(step: Step, status: Status, commands: Commands) -> Json:
     return {
-        "action": step.action.value,
+        "action": step.action.slug,
         "object": step.ref.as_json(),
         "summary": step.summary,
         "consequence": step.consequence,
@@ -80,7 +80,7 @@ def _step(step: Step, status: Status, commands: Commands) -> Json:
 
 def _group(group: Group) -> Json:
     return {
-        "cause": group.root.cause,
+        "cause": group.root.cause.slug,
         "heldBy": group.root.held_by,
         "detail": group.root.detail,
         "objects": [plan.target.as_json() for plan in group.plans],

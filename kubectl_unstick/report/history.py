@@ -1,4 +1,4 @@
-"""Past runs, as tables and as JSON."""
+"""TargetProgress runs, as tables and as JSON."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def as_json(run: PastRun) -> Json:
         "folder": str(run.folder),
         "steps": [
             {
-                "action": step.action.value,
+                "action": step.action.slug,
                 "object": step.ref.as_json(),
                 "summary": step.summary,
                 "status": step.status.value,

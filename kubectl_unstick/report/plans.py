@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Hashable, Iterator, Sequence
 
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, in_order
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
@@ -41,7 +42,7 @@ def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[
     """The evidence and advice of each link, told once for the links that share it."""
     about: dict[tuple[str, ...], list[str]] = {}
     for finding in (finding for plan in plans for finding in plan.chain):
-        plain = finding.cause == "controller-gone" and not (all_evidence or style.wide)
+        plain = finding.cause is Cause.CONTROLLER_GONE and not (all_evidence or style.wide)
         lines = [] if plain else [f"- {line}" for line in finding.evidence]
         lines += [line if line.startswith(" ") else f"> {line}" for line in finding.advice]
         if lines:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.goals import GOALS
+from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Outcome, Report, Status
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import count, some
@@ -11,8 +12,6 @@ from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, s
 
 _WORDS = {Status.APPLIED: "done", Status.FAILED: "failed", Status.UNKNOWN: "sent, fate unknown"}
 _MOST_NOTES = 30
-# An offer takes the place of these.
-_GOAL_FLAGS = ("--uninstall", "--no-hooks", "--forget", "--delete-volumes")
 
 
 def is_error(outcome: Outcome) -> bool:
@@ -70,7 +69,7 @@ def caveats(style: Style, report: Report) -> list[str]:
     if style.wide or len(unread) == 1:
         lines = [f"Not read: {each.resource}: {each.reason}" for each in unread]
     else:
-        names = some(sorted(report.unread), 12)
+        names = some(sorted({each.resource for each in unread}), 12)
         lines = (
             [f"Not read: {names} (-o wide says why). The first: {unread[0].reason}"]
             if unread
@@ -90,14 +89,15 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
     if not needs:
         return []
     words = list(options.arguments)
-    words = words[1:] if words[0] == "why" else words
+    words = words[1:] if options.purpose is Purpose.EXPLAIN else words
     if (
         any(outcome.exit is Exit.OK for outcome in report.outcomes)
         and report.run
         and not options.ignore_not_found
     ):
         words.append("--ignore-not-found")
-    plain = [word for word in words if word not in _GOAL_FLAGS]
+    # An offer takes the place of the goal that was asked for.
+    plain = [word for word in words if word.partition("=")[0] not in GOALS]
     offers = dict.fromkeys(offer for each in needs for offer in each.offers)
     ways = [
         (offer.purpose, options.commands.unstick(*plain, offer.flag, "--yes")) for offer in offers

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import State
+from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.text import some
 from kubectl_unstick.report.plans import age, risks
@@ -19,7 +21,14 @@ def table(style: Style, groups: Sequence[Group]) -> list[str]:
         for refs in [[ref] for ref in targets] if style.wide else [targets]:
             cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
             rows.append(
-                [str(number), group.root.cause, *cells, since, _held_by(group), group.root.detail]
+                [
+                    str(number),
+                    group.root.cause.slug,
+                    *cells,
+                    since,
+                    _held_by(group),
+                    group.root.detail,
+                ]
             )
     return style.table(("#", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY"), rows)
 
@@ -36,7 +45,8 @@ def _held_by(group: Group) -> str:
     root = group.root
     return (
         f"{root.held_by} in {root.ref.name}"
-        if root.held_by.startswith("webhook ")
+        if root.cause in (Cause.DEAD_WEBHOOK, Cause.LIVE_WEBHOOK)
+        and root.ref.kind in WEBHOOK_CONFIGURATIONS
         else root.held_by
     )
 

@@ -26,7 +26,7 @@ class Clock:
             if not (number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN):
                 asyncio.get_running_loop().add_signal_handler(number, self._interrupt, number)
 
-    async def limit(self, work: Awaitable[None]) -> bool:
+    async def limit(self, work: Awaitable[object]) -> bool:
         """Whether the work ran to its end. Nothing outside it is ever cut short."""
         self._work = asyncio.ensure_future(work)
         while not self._work.done():

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.causes.survey import suspects_of
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.kinds import NAMESPACE
+from kubectl_unstick.planning.survey import suspects_of
 from kubectl_unstick.run.selection import kind_named
 
 
 async def types(view: View) -> list[str]:
-    return [kind.resource for kind in (await view.catalog()).stored()]
+    return [kind.resource for kind in (await view.api_resources()).stored()]
 
 
 async def namespaces(view: View) -> list[str]:

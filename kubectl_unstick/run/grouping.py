@@ -4,22 +4,17 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from kubectl_unstick.causes import leftovers
-from kubectl_unstick.causes.admission.webhooks import CONFIGURATIONS
+from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import API_SERVICE, Kind
+from kubectl_unstick.model.kinds import API_SERVICE, WEBHOOK_CONFIGURATIONS, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group
-from kubectl_unstick.model.steps import Action, allow_flag
+from kubectl_unstick.model.steps import allow_flag
 
-# Past this many names, a command says --all or -A, if that means the same objects.
+# TargetProgress this many names, a command says --all or -A, if that means the same objects.
 _MANY_NAMES = 10
-# What is in use is the cause, rather than each of its users.
-_MERE_USERS = ("claim-user", "volume-user", "helm-object", "helm-hook")
-# One of these is the same cause wherever it shows, even where another step gets around it.
-_OUTAGES = ("dead-", "node-", "detach-")
-_SHARED = (*_OUTAGES, "controller-", "abandoned-", "live-")
 
 
 def outermost(plans: list[Plan]) -> list[Plan]:
@@ -27,7 +22,7 @@ def outermost(plans: list[Plan]) -> list[Plan]:
     kept: set[Ref] = set()
     covered: set[Ref] = set()
     for plan in sorted(plans, key=lambda plan: -len(plan.chain)):
-        if plan.target not in covered or plan.target.kind in (API_SERVICE, *CONFIGURATIONS):
+        if plan.target not in covered or plan.target.kind in (API_SERVICE, *WEBHOOK_CONFIGURATIONS):
             kept.add(plan.target)
             covered |= {finding.ref for finding in plan.chain if finding.state is not State.INFO}
             covered |= {step.ref for step in plan.steps if step.action is Action.SET_CLAIM_REF}
@@ -36,10 +31,10 @@ def outermost(plans: list[Plan]) -> list[Plan]:
 
 def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> list[Group]:
     """`suspects` are all that --all and -A would consider."""
-    members: dict[tuple[str, str], tuple[Finding, dict[Ref, Plan]]] = {}
+    members: dict[tuple[Cause, str], tuple[Finding, dict[Ref, Plan]]] = {}
     for plan in stuck:
         for root in _roots(plan):
-            detail = "" if root.cause.startswith(_SHARED) else root.detail
+            detail = "" if root.cause.is_shared else root.detail
             members.setdefault((root.cause, root.held_by + detail), (root, {}))[1][plan.target] = (
                 plan
             )
@@ -49,24 +44,22 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
         for root, plans in members.values()
     ]
     return sorted(
-        groups, key=lambda group: (-len(group.plans), group.root.cause, group.root.held_by)
+        groups, key=lambda group: (-len(group.plans), group.root.cause.slug, group.root.held_by)
     )
 
 
 def _roots(plan: Plan) -> list[Finding]:
     def counts(finding: Finding) -> bool:
-        if finding.cause in _MERE_USERS or (
-            finding.cause == leftovers.CAUSE and not finding.held_by
-        ):
+        if finding.cause.is_user or (finding.cause is Cause.LEFTOVERS and not finding.held_by):
             return any(map(counts, finding.children))
-        return finding.state is not State.INFO or finding.cause.startswith(_OUTAGES)
+        return finding.state is not State.INFO or finding.cause.is_outage
 
     ends = [each for each in plan.chain if counts(each) and not any(map(counts, each.children))]
     # A controller that only waits is no cause while there is another.
     causes = [
         each
         for each in ends
-        if each.state is not State.WAITING and each.cause != "namespace-controller"
+        if each.state is not State.WAITING and each.cause is not Cause.NAMESPACE_CONTROLLER
     ]
     return causes or ends or list(plan.findings[:1])
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import yaml
 
+from kubectl_unstick.model.actions import ACTIONS
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.history import ClusterId, PastRun, PastStep
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.results import Status
-from kubectl_unstick.model.steps import Action
 from kubectl_unstick.model.text import suggestion
 from kubectl_unstick.model.writes import Change
 from kubectl_unstick.run.journal import FORMAT_VERSION, JOURNAL, UNFINISHED
@@ -127,7 +127,7 @@ def _record(run: PastRun, steps: dict[int, PastStep], record: Json) -> None:
     if record["type"] == "step":
         steps[record["step"]] = PastStep(
             record["step"],
-            Action(record["action"]),
+            ACTIONS[record["action"]],
             str(record["summary"]),
             _ref(record["object"]),
             [_ref(target) for target in record["targets"]],

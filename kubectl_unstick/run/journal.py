@@ -19,7 +19,7 @@ from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import SECRET
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.results import Status
-from kubectl_unstick.model.steps import Action, Step
+from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.times import format_time
 from kubectl_unstick.model.writes import Edit
 from kubectl_unstick.model.yaml_text import as_yaml
@@ -28,7 +28,6 @@ FORMAT_VERSION = 1
 JOURNAL = "journal.jsonl"
 # Present from a run's first write until it, or a run that carries it on, has ended in order.
 UNFINISHED = "unfinished"
-_HELM_RECORD_ACTIONS = (Action.MARK_FAILED, Action.MARK_UNINSTALLING, Action.DELETE_RECORD)
 _NEVER_DATA = ("kubernetes.io/", "helm.sh/", "meta.helm.sh/")
 
 
@@ -119,7 +118,7 @@ class Journal:
             "type": "step",
             "step": number,
             "time": format_time(time.time()),
-            "action": step.action.value,
+            "action": step.action.slug,
             "summary": step.summary,
             "object": ref_to_json(step.ref),
             "targets": [ref_to_json(target) for target in entry.targets],
@@ -151,7 +150,7 @@ def _copy(step: Step, obj: Object) -> Json:
         **obj.raw,
         "metadata": metadata,
     }
-    if obj.kind == SECRET and step.action not in _HELM_RECORD_ACTIONS:
+    if obj.kind == SECRET and not step.action.holds_secrets:
         copy.pop("data", None)
         # `kubectl apply` and other tools repeat the data in an annotation, in many encodings.
         metadata["annotations"] = {

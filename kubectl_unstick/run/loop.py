@@ -9,12 +9,13 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from kubectl_unstick.causes.case import Mode
-from kubectl_unstick.causes.planning import Planner
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View, each
+from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.context import Mode
 from kubectl_unstick.model.errors import Exit, NotApplicableError, NotFoundError, UnstickError
+from kubectl_unstick.model.findings import Standing
 from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.planning.guards import Planner
 from kubectl_unstick.run import consent, verdicts, waiting
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.stages import apply_round
@@ -48,7 +49,7 @@ class Loop:
         while self._active:
             view = self._session.cluster.view()
             view.focus_on(target.ref.scope_name for target in self._active)
-            await each(self._diagnose(view, target) for target in self._active)
+            await side_by_side(self._diagnose(view, target) for target in self._active)
             self._session.report.unread.update(view.unread)
             if await self._wait_for_age(view.now) or await self._look_again():
                 continue
@@ -72,27 +73,27 @@ class Loop:
             target.end(Exit.STUCK, f"{why}; waiting for {awaited}")
 
     async def _diagnose(self, view: View, target: Target) -> None:
-        session, past = self._session, target.past
+        session, progress = self._session, target.progress
         mode = Mode.PROBE if self._options.consent.dry_run else Mode.WRITE
         try:
-            target.plan = await session.plan(self._planner, view, target.ref, mode, past)
+            target.plan = await session.plan(self._planner, view, target.ref, mode, progress)
         except UnstickError as error:
             self._fail(target, error)
             return
-        plan, first = target.plan, not past.known
+        plan, first = target.plan, not progress.known
         # From here on, only this very object is the target.
-        target.ref, past.known = (target.ref if target.ref.uid else plan.target), True
+        target.ref, progress.known = (target.ref if target.ref.uid else plan.target), True
         session.report.note(plan.caveats)
-        young = not plan.result and plan.due > view.now
-        if first and self._options.selection.selects and (plan.result or plan.resting or young):
-            session.report.too_young += young
+        standing = plan.standing(view.now)
+        if first and self._options.selection.selects and standing is not Standing.STUCK:
+            session.report.too_young += standing is Standing.YOUNG
             target.end(Exit.OK, "")
         elif plan.result:
-            seconds = view.now - past.started if past.applied else 0
+            seconds = view.now - progress.started if progress.applied else 0
             took = f" (after {format_duration(seconds)})" if seconds >= 1 else ""
             session.report.note(plan.notes or target.notes)
             target.end(Exit.OK, plan.result + took)
-        elif not past.applied and (why := verdicts.too_young(plan, view.now)):
+        elif not progress.applied and (why := verdicts.too_young(plan, view.now)):
             session.report.add([plan])
             target.end(Exit.STUCK, why)
         else:
@@ -103,7 +104,7 @@ class Loop:
             target.end(Exit.OK, "not found")
         elif isinstance(error, NotApplicableError) and self._options.selection.selects:
             target.end(Exit.OK, "")
-        elif isinstance(error, ApiError) and target.past.applied:
+        elif isinstance(error, ApiError) and target.progress.applied:
             target.end(
                 Exit.CANNOT_TELL, f"steps were applied, but the result cannot be verified: {error}"
             )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.causes import guided
-from kubectl_unstick.causes.case import Mode, Past
-from kubectl_unstick.causes.survey import survey
-from kubectl_unstick.cluster.view import each
+from collections import defaultdict
+
+from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.context import Mode, TargetProgress
 from kubectl_unstick.model.errors import CannotTellError, Exit, NotFoundError, UnstickError
-from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.findings import Plan, Standing
 from kubectl_unstick.model.kinds import METRICS_GROUPS
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.text import some
+from kubectl_unstick.planning import guided
+from kubectl_unstick.planning.survey import survey
 from kubectl_unstick.run import grouping
 from kubectl_unstick.run.session import Session
 
@@ -20,6 +22,10 @@ _AT_A_TIME = 500
 
 
 async def scan(session: Session) -> None:
+    await session.in_time(_scan(session))
+
+
+async def _scan(session: Session) -> None:
     view, report = session.cluster.view(), session.report
     session.frontend.progress("listing every kind")
     refs = await survey(view, session.options.namespace)
@@ -27,7 +33,7 @@ async def scan(session: Session) -> None:
 
     async def diagnose(ref: Ref) -> Plan | None:
         try:
-            return await session.plan(guided.plan, view, ref, Mode.READ, Past())
+            return await session.plan(guided.plan, view, ref, Mode.READ, TargetProgress())
         except NotFoundError:
             return None
         except UnstickError as error:
@@ -36,19 +42,23 @@ async def scan(session: Session) -> None:
 
     plans: list[Plan] = []
     for start in range(0, len(refs), _AT_A_TIME):
-        plans += filter(None, await each(map(diagnose, refs[start : start + _AT_A_TIME])))
+        plans += filter(None, await side_by_side(map(diagnose, refs[start : start + _AT_A_TIME])))
+    standing = defaultdict(list)
+    for plan in plans:
+        standing[plan.standing(view.now)].append(plan)
     report.note(
-        f"{plan.target}: {plan.result or plan.findings[0].detail}" for plan in plans if plan.resting
+        f"{plan.target}: {plan.result or plan.findings[0].detail}"
+        for plan in standing[Standing.HARMLESS]
     )
-    suspects = [plan for plan in plans if not (plan.result or plan.resting)]
-    stuck = grouping.outermost([plan for plan in suspects if plan.due <= view.now])
-    report.too_young = sum(plan.due > view.now for plan in grouping.outermost(suspects))
+    stuck = grouping.outermost(standing[Standing.STUCK])
+    waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
+    report.too_young = sum(plan.standing(view.now) is Standing.YOUNG for plan in waiting)
     report.unread = view.unread
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
     report.groups = grouping.by_root_cause(
         stuck, suspects=[plan.target for plan in plans], options=session.options
     )
-    gaps = sorted(name for name in view.unread if name.partition("/")[0] not in METRICS_GROUPS)
+    gaps = sorted({name for name, _ in view.unread if name.partition("/")[0] not in METRICS_GROUPS})
     if gaps and not stuck:
         raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")

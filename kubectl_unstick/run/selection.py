@@ -6,16 +6,18 @@ from collections.abc import Iterable
 
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.errors import UsageError
-from kubectl_unstick.model.kinds import CLAIM, RELEASE, VOLUME, Kind
+from kubectl_unstick.model.goals import GOALS
+from kubectl_unstick.model.kinds import RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
-from kubectl_unstick.model.options import Intent, Options
+from kubectl_unstick.run.session import Session
 
 
-async def resolve(view: View, options: Options, namespace: str) -> list[Ref]:
+async def resolve_targets(session: Session) -> list[Ref]:
+    view, options, namespace = session.cluster.view(), session.options, session.namespace
     refs, selection = [], options.selection
     for typed, name in selection.named():
         kind = await kind_named(view, typed, selection.subcommands)
-        _check_flags(options.intent, kind)
+        _check_goals(options.goals, kind)
         if selection.type and kind != await kind_named(view, selection.type):
             raise UsageError(
                 f"this command takes the names of {selection.type} objects, not {typed}/{name}"
@@ -23,7 +25,7 @@ async def resolve(view: View, options: Options, namespace: str) -> list[Ref]:
         if name:
             refs.append(Ref(kind, namespace if kind.namespaced else "", name))
         else:
-            from kubectl_unstick.causes.survey import suspects_of
+            from kubectl_unstick.planning.survey import suspects_of
 
             scope = "" if selection.all_namespaces else namespace
             refs += await suspects_of(view, kind, scope, selection.labels)
@@ -33,16 +35,10 @@ async def resolve(view: View, options: Options, namespace: str) -> list[Ref]:
 async def kind_named(view: View, typed: str, also_suggest: Iterable[str] = ()) -> Kind:
     if typed.lower() == RELEASE.type:
         return RELEASE
-    return (await view.catalog()).resolve(typed, also_suggest)
+    return (await view.api_resources()).resolve(typed, also_suggest)
 
 
-def _check_flags(intent: Intent, kind: Kind) -> None:
-    for flag, given, kinds in (
-        ("--rescue", intent.rescue, (CLAIM, VOLUME, RELEASE)),
-        ("--for", intent.for_claim, (VOLUME,)),
-        ("--uninstall", intent.uninstall, (RELEASE,)),
-        ("--forget", intent.forget, (RELEASE,)),
-        ("--no-hooks", intent.no_hooks, (RELEASE,)),
-    ):
-        if given and kind not in kinds:
+def _check_goals(flags: Iterable[str], kind: Kind) -> None:
+    for flag in flags:
+        if not GOALS[flag].applies_to(kind):
             raise UsageError(f"{flag} does not apply to a {kind.name}")

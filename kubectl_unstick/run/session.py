@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from kubectl_unstick.causes import deletion
-from kubectl_unstick.causes.case import Case, Mode, Past
-from kubectl_unstick.causes.planning import Planner, make_plan
 from kubectl_unstick.cluster.view import Cluster, View
+from kubectl_unstick.context import CheckContext, Mode, TargetProgress, Walk
+from kubectl_unstick.model.errors import OutOfTimeError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import ClusterId
 from kubectl_unstick.model.kinds import NAMESPACE
@@ -18,8 +17,16 @@ from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.times import new_run_id
+from kubectl_unstick.planning.explain import explain
+from kubectl_unstick.planning.guards import Planner, make_plan
 from kubectl_unstick.run.clock import Clock
 from kubectl_unstick.run.history import History
+
+T = TypeVar("T")
+
+
+class SignalledError(Exception):
+    """Ends a command that has nothing to clean up. The report has the signal."""
 
 
 class Frontend(Protocol):
@@ -47,28 +54,41 @@ class Session:
     # This run's own copies, which serve under --no-backup too. Oldest first.
     copies: list[Object] = field(default_factory=list)
 
+    async def in_time(self, work: Awaitable[T]) -> T:
+        """For work that only reads, so that it can be dropped at a signal or at --timeout."""
+        task = asyncio.ensure_future(work)
+        if await self.clock.limit(task):
+            return task.result()
+        if self.report.signal:
+            raise SignalledError
+        raise OutOfTimeError(
+            f"the time ran out (--timeout) while reading from {self.report.server}"
+        )
+
     async def connect(self) -> None:
         await self.cluster.client.greet()
         view = self.cluster.view()
         # Every command needs discovery next.
         system, _ = await asyncio.gather(
-            view.try_get(Ref(NAMESPACE, "", "kube-system")), view.catalog()
+            view.try_get(Ref(NAMESPACE, "", "kube-system")), view.api_resources()
         )
         self.identity = ClusterId(self.report.server, system.uid if system else "")
 
-    async def plan(self, planner: Planner, view: View, target: Ref, mode: Mode, past: Past) -> Plan:
+    async def plan(
+        self, planner: Planner, view: View, target: Ref, mode: Mode, progress: TargetProgress
+    ) -> Plan:
         options = self.options
-        case = Case(
+        context = CheckContext(
             view,
             options.intent,
             options.commands,
             mode,
-            deletion.explain,
+            Walk(explain),
             self.run,
-            past,
+            progress,
             self._saved,
         )
-        return await make_plan(planner, case, target)
+        return await make_plan(planner, context, target)
 
     def _saved(self, ref: Ref) -> Iterator[Object]:
         yield from (copy for copy in reversed(self.copies) if copy.ref.by_name == ref.by_name)

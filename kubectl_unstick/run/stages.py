@@ -49,16 +49,16 @@ def _take(session: Session, target: Target, step: Step, result: Result) -> bool:
     target.count_attempt(step)
     target.setback = result.why
     if result.status is Status.APPLIED or step.optional:
-        target.past.add(step, session.cluster.client.now())
+        target.progress.add(step, session.cluster.client.now())
         session.report.note([step.afterwards] if step.afterwards else [])
         return True
     if result.status is Status.UNKNOWN:
         target.end(
             Exit.CANNOT_TELL, f'"{step.summary}" was sent, and could not be read back: {result.why}'
         )
-    elif result.status is Status.FAILED and target.past.probe_all and target.attempts(step) > 1:
+    elif result.status is Status.FAILED and target.progress.probe_all and target.attempts(step) > 1:
         target.end(Exit.ERROR, f'cannot "{step.summary}" on {step.ref.described}: {result.why}')
     elif result.status is Status.FAILED:
         # The next plan finds out who refuses, and why.
-        target.past.probe_all = True
+        target.progress.probe_all = True
     return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from kubectl_unstick.causes.case import Past
+from kubectl_unstick.context import TargetProgress
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.objects import Ref
@@ -17,7 +17,7 @@ from kubectl_unstick.model.steps import Step
 class Target:
     ref: Ref
     plan: Plan
-    past: Past = field(default_factory=Past)
+    progress: TargetProgress = field(default_factory=TargetProgress)
     # The steps that the user has been shown, with the risks that they had then.
     shown: dict[Step, Step] | None = None
     agreed: bool = False

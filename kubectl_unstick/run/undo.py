@@ -4,32 +4,31 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.causes.admission.exemptions import restoration
-from kubectl_unstick.causes.admission.webhooks import all_webhooks
-from kubectl_unstick.causes.case import Case
-from kubectl_unstick.causes.storage.chain import claim_ref, policy
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.storage import claim_ref, policy
+from kubectl_unstick.kube.webhooks import all_webhooks
+from kubectl_unstick.model.actions import EXEMPTING, Action, Undo
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.history import PastRun, PastStep
 from kubectl_unstick.model.kinds import API_SERVICE, RUN
 from kubectl_unstick.model.objects import Object, Ref, dig
-from kubectl_unstick.model.steps import EXEMPTING, Action, Step, step_on
+from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.text import count
 from kubectl_unstick.model.writes import Change, Create, Edit
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.unstick import unstick
-
-# Exemptions are found in the cluster itself, and an annotation goes with its namespace.
-_NOTHING_TO_REVERT = (*EXEMPTING, Action.UNEXEMPT, Action.WAKE)
-_HOLD_VALUES = (Action.MARK_FAILED, Action.MARK_UNINSTALLING)
+from kubectl_unstick.safety.admission.exemptions import restoration
 
 
 class _IrreversibleError(Exception):
     pass
 
 
-async def undo(session: Session, name: str) -> None:
+async def undo(session: Session) -> None:
+    name = session.options.selection.words[0].lower()
     run, missing = None, None
     try:
         run = session.history.find(name)
@@ -43,25 +42,27 @@ async def undo(session: Session, name: str) -> None:
     if run and run.running:
         raise UnstickError(f"run {name} is still at work; stop it first")
 
-    async def plan(case: Case, target: Ref) -> Plan:
-        findings = await _exemptions(case, name)
-        if missing and not (findings or case.past.underway):
+    async def plan(context: CheckContext, target: Ref) -> Plan:
+        findings = await _exemptions(context, name)
+        if missing and not (findings or context.progress.underway):
             raise missing
-        return await _plan(case, target, findings, run)
+        return await _plan(context, target, findings, run)
 
     await unstick(session, plan, [Ref(RUN, "", name)])
     if run and session.report.run and session.report.exit_code == 0:
         mark_finished(run)
 
 
-async def _exemptions(case: Case, name: str) -> list[Finding]:
+async def _exemptions(context: CheckContext, name: str) -> list[Finding]:
     exempted = {
-        hook.configuration for hook in await all_webhooks(case.view) if name in hook.exempting_runs
+        hook.configuration
+        for hook in await all_webhooks(context.view)
+        if name in hook.exempting_runs
     }
     return [
         Finding(
             obj.ref,
-            "abandoned-exemption",
+            Cause.ABANDONED_EXEMPTION,
             State.FIXABLE,
             f"run {name}",
             "its exemption is still there",
@@ -71,18 +72,19 @@ async def _exemptions(case: Case, name: str) -> list[Finding]:
     ]
 
 
-async def _plan(case: Case, target: Ref, findings: list[Finding], run: PastRun | None) -> Plan:
+async def _plan(
+    context: CheckContext, target: Ref, findings: list[Finding], run: PastRun | None
+) -> Plan:
     if run and any(
-        step.action in EXEMPTING and step.ref.kind.resource in case.view.unread
-        for step in run.steps
+        step.action in EXEMPTING and context.view.is_unread(step.ref.kind) for step in run.steps
     ):
-        raise UnstickError(next(iter(case.view.unread.values())).reason)
+        raise UnstickError(next(iter(context.view.unread.values())).reason)
     notes = [f"Run {run.id}: {run.problem}"] if run and run.problem else []
     for done in reversed(run.steps) if run else ():
-        if not done.may_have_applied or done.action in _NOTHING_TO_REVERT:
+        if not done.may_have_applied or done.action.undo is Undo.NOTHING:
             continue
         try:
-            step = await _reversal(case, done)
+            step = await _reversal(context, done)
         except _IrreversibleError as why:
             notes.append(f'Cannot revert "{done.summary}" on {done.ref.described}: {why}')
             continue
@@ -90,7 +92,7 @@ async def _plan(case: Case, target: Ref, findings: list[Finding], run: PastRun |
             findings.append(
                 Finding(
                     done.ref,
-                    "revertible",
+                    Cause.REVERTIBLE,
                     State.FIXABLE,
                     "",
                     f'the run did "{done.summary}"',
@@ -99,7 +101,7 @@ async def _plan(case: Case, target: Ref, findings: list[Finding], run: PastRun |
             )
     if findings:
         return Plan(target, findings, goal="", notes=notes)
-    reverted = len(case.past.applied)
+    reverted = len(context.progress.applied)
     return Plan(
         target,
         result=f"{count(reverted, 'step')} reverted" if reverted else "nothing to revert",
@@ -107,18 +109,18 @@ async def _plan(case: Case, target: Ref, findings: list[Finding], run: PastRun |
     )
 
 
-async def _reversal(case: Case, done: PastStep) -> Step | None:
+async def _reversal(context: CheckContext, done: PastStep) -> Step | None:
     """None if it is already as it was."""
-    if done.action is Action.DELETE and done.ref.kind == API_SERVICE:
-        return await _recreation(case, done)
-    if done.action is Action.REVERT:
+    if done.action.undo is Undo.RECREATE and done.ref.kind == API_SERVICE:
+        return await _recreation(context, done)
+    if done.action.undo is Undo.RERUN:
         # Doing it again needs the diagnosis and the consent that it needed the first time.
         raise _IrreversibleError("run the first command again instead")
-    if not done.changes:
+    if done.action.undo is not Undo.FIELDS:
         raise _IrreversibleError(
             "that is final" + (f"; a copy is in {done.saved}" if done.saved else "")
         )
-    obj = await case.view.get(done.ref)
+    obj = await context.view.get(done.ref)
     if obj is None:
         raise _IrreversibleError(
             "the object has gone" + (f"; a copy is in {done.saved}" if done.saved else "")
@@ -130,13 +132,13 @@ async def _reversal(case: Case, done: PastStep) -> Step | None:
         return None
     if not Edit(tuple(done.changes)).holds(obj):
         raise _IrreversibleError("somebody has changed it since")
-    changes = (*await _guards(case, done, obj), *(_back(obj, change) for change in done.changes))
+    changes = (*await _guards(context, done, obj), *(_back(obj, change) for change in done.changes))
     step = step_on(obj, Action.REVERT, f'revert "{done.summary}"', Edit(changes), "it is as it was")
     if done.action is Action.RETAIN:
         return replace(step, consequence="its data is destroyed when its claim is deleted")
     return (
         replace(step, command="# not shown: the patch holds the release's values")
-        if done.action in _HOLD_VALUES
+        if done.action.holds_secrets
         else step
     )
 
@@ -152,13 +154,18 @@ def _back(obj: Object, change: Change) -> Change:
     )
 
 
-async def _guards(case: Case, done: PastStep, obj: Object) -> list[Change]:
+async def _guards(context: CheckContext, done: PastStep, obj: Object) -> list[Change]:
     if done.action is Action.REMOVE_FINALIZERS and obj.deleting:
         raise _IrreversibleError("a deleting object accepts no new finalizer")
     if done.action is Action.RETAIN:
         named = claim_ref(obj)
-        claim = await case.view.get(named) if named and obj.phase == "Bound" else None
-        if claim is None or claim.deleting or obj.deleting or await case.is_ending(claim.namespace):
+        claim = await context.view.get(named) if named and obj.phase == "Bound" else None
+        if (
+            claim is None
+            or claim.deleting
+            or obj.deleting
+            or await context.is_ending(claim.namespace)
+        ):
             raise _IrreversibleError(
                 "Delete would destroy its data; it must be Bound, with nothing deleting"
             )
@@ -177,8 +184,8 @@ async def _guards(case: Case, done: PastStep, obj: Object) -> list[Change]:
     return []
 
 
-async def _recreation(case: Case, done: PastStep) -> Step | None:
-    if await case.view.get(done.ref.by_name):
+async def _recreation(context: CheckContext, done: PastStep) -> Step | None:
+    if await context.view.get(done.ref.by_name):
         return None
     copy = saved_copy(done)
     if copy is None:

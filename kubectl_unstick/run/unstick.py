@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubectl_unstick import __version__
-from kubectl_unstick.causes.planning import Planner
+from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import PastRun
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
-from kubectl_unstick.model.steps import EXEMPTING, Action
-from kubectl_unstick.run import aftercare
+from kubectl_unstick.planning.guards import Planner
+from kubectl_unstick.run import cleanup
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.journal import Journal
 from kubectl_unstick.run.loop import Loop
@@ -45,8 +45,8 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
             options.consent.yes and report.exit_code == Exit.OK and not options.consent.dry_run
         )
         resumed = resumed if tidy else []
-        clean = await aftercare.remove_exemptions(session, journal, _exemptions(session, resumed))
-        await aftercare.list_kept_volumes(session, _retained(session, resumed))
+        clean = await cleanup.remove_exemptions(session, journal, _exemptions(session, resumed))
+        await cleanup.list_kept_volumes(session, _retained(session, resumed))
         journal.close(report.exit_code, in_order=clean and report.exit_code == Exit.OK)
     named = {ref.by_name for ref in refs}
     for run in resumed if clean and report.exit_code == Exit.OK else ():
@@ -72,7 +72,7 @@ def _resume(session: Session, targets: list[Target]) -> list[PastRun]:
         for step in run.steps if run.cluster.same_as(session.identity) else ():
             for ref in step.targets:
                 if ref.by_name in by_name and step.may_have_applied:
-                    by_name[ref.by_name].past.inherited.add(step.action)
+                    by_name[ref.by_name].progress.inherited.add(step.action)
                     resumed[run.id] = run
     return list(resumed.values())
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import UNKNOWN_CAUSE, Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.options import LONGEST_WAIT_FOR_AGE
-from kubectl_unstick.model.steps import Action
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.run.target import Target
 
@@ -36,7 +37,7 @@ def too_young(plan: Plan, now: float) -> str:
 def may_pass(target: Target) -> bool:
     """Our reads are no snapshot, and can fall between two writes of a controller or the server."""
     blocked = target.plan.having(State.BLOCKED)
-    return any(target.shown is not None or each.cause == UNKNOWN_CAUSE for each in blocked)
+    return any(target.shown is not None or each.cause is Cause.UNKNOWN for each in blocked)
 
 
 def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:
@@ -55,7 +56,7 @@ def dead_end(target: Target, now: float) -> tuple[Exit, str] | None:
         later = any(
             step.ref != plan.target and step.action is not Action.UNEXEMPT for step in plan.steps
         )
-        last_write = max(target.past.started, target.past.last_work)
+        last_write = max(target.progress.started, target.progress.last_work)
         if not (later and now < last_write + _NEXT_WAVE):
             return Exit.STUCK, f"still stuck: {_tell(plan, left[0])}"
     return None
@@ -70,5 +71,5 @@ def awaited(plan: Plan) -> str:
 
 def _tell(plan: Plan, finding: Finding) -> str:
     subject = "" if finding.ref.by_name == plan.target.by_name else f"{finding.ref}: "
-    held_by = f"{finding.held_by}: " if finding.held_by.startswith("finalizer") else ""
+    held_by = f"{finding.held_by}: " if finding.finalizer else ""
     return f"{subject}{held_by}{finding.detail}"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import Cluster, each
+from kubectl_unstick.cluster.view import Cluster, side_by_side
 from kubectl_unstick.model.findings import Plan, State
 from kubectl_unstick.model.kinds import NAMESPACE, RELEASE, RUN
 from kubectl_unstick.model.objects import Ref
@@ -57,4 +57,4 @@ async def _look(cluster: Cluster, refs: list[Ref]) -> list[object]:
         progress = (obj.conditions, obj.get("spec")) if obj.kind == NAMESPACE else obj.phase
         return obj.uid, obj.deleted_at, obj.finalizers, progress
 
-    return await each(map(state, refs))
+    return await side_by_side(map(state, refs))

@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from kubectl_unstick.causes import guided
-from kubectl_unstick.causes.case import Mode, Past
-from kubectl_unstick.cluster.view import each
+from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.context import Mode, TargetProgress
 from kubectl_unstick.model.errors import Exit, NotFoundError, UnstickError
-from kubectl_unstick.model.findings import State
+from kubectl_unstick.model.findings import Standing, State
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
+from kubectl_unstick.planning import guided
 from kubectl_unstick.run import consent, verdicts
+from kubectl_unstick.run.selection import resolve_targets
 from kubectl_unstick.run.session import Session
 
 
-async def why(session: Session, refs: Sequence[Ref]) -> None:
+async def why(session: Session) -> None:
+    await session.in_time(_explain_all(session))
+
+
+async def _explain_all(session: Session) -> None:
+    refs = await resolve_targets(session)
     view, report, options = session.cluster.view(), session.report, session.options
     view.focus_on(ref.scope_name for ref in refs)
 
     async def explain(ref: Ref) -> Outcome | None:
         try:
-            plan = await session.plan(guided.plan, view, ref, Mode.PROBE, Past())
+            plan = await session.plan(guided.plan, view, ref, Mode.PROBE, TargetProgress())
         except UnstickError as error:
             if isinstance(error, NotFoundError) and options.ignore_not_found:
                 return Outcome(ref, Exit.OK, "not found")
             return Outcome(ref, error.exit_code, str(error))
-        if options.selection.selects and (plan.result or plan.resting or plan.due > view.now):
+        standing = plan.standing(view.now)
+        if options.selection.selects and standing is not Standing.STUCK:
+            report.too_young += standing is Standing.YOUNG
             return None
         report.note([*plan.caveats, *plan.notes])
         if plan.result:
@@ -39,7 +45,7 @@ async def why(session: Session, refs: Sequence[Ref]) -> None:
             plan.target, Exit.STUCK, verdicts.too_young(plan, view.now) or text, plan, needs
         )
 
-    report.outcomes = list(filter(None, await each(map(explain, refs))))
+    report.outcomes = list(filter(None, await side_by_side(map(explain, refs))))
     report.unread = view.unread
     plans = [outcome.plan for outcome in report.outcomes if outcome.plan]
     report.add(plans)

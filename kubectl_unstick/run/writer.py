@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.client import IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import each
+from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.model.kinds import CLAIM, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
@@ -51,7 +51,7 @@ class Writer:
                 return Entry(step, before, steps[step])
             return Result(Status.STALE, f"{step.ref} keeps changing")
 
-        prepared = dict(zip(steps, await each(map(prepare, steps))))
+        prepared = dict(zip(steps, await side_by_side(map(prepare, steps))))
         results = {step: each for step, each in prepared.items() if isinstance(each, Result)}
         self._session.report.steps.update({step: result.status for step, result in results.items()})
         entries = [each for each in prepared.values() if isinstance(each, Entry)]

@@ -1,0 +1,1 @@
+"""What can hold an object of any kind."""

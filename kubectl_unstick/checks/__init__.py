@@ -1,0 +1,1 @@
+"""One file for each way of being stuck. `registry.py` lists them."""

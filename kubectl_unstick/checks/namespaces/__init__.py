@@ -1,0 +1,1 @@
+"""Terminating namespaces, and what a forced one left behind."""

@@ -1,0 +1,132 @@
+"""What somebody's `/finalize` left in etcd under the name of a namespace that has gone."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from kubectl_unstick.blockers.dependents import deletions
+from kubectl_unstick.checks.namespaces.terminating import follow_content
+from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import CannotTellError, ForbiddenError
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import CLAIM, WORKLOADS
+from kubectl_unstick.model.objects import OUR_NAME, Object, Ref
+from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.writes import Create, Delete
+from kubectl_unstick.safety.admission.probes import Reason, refusals
+
+_REOPENED = f"{OUR_NAME}/reopened"
+_REOPENING = "the namespace exists"
+_MAY_BE_IN_USE = (*WORKLOADS, CLAIM)
+_MADE_BY_KUBERNETES = re.compile(
+    r"serviceaccount/default|configmap/kube-root-ca\.crt|secret/.*-token-.{5}|(event|endpoints)/.*"
+)
+
+
+def was_reopened(namespace: Object) -> bool:
+    return _REOPENED in namespace.annotations
+
+
+async def plan(context: CheckContext, target: Ref) -> Plan:
+    content = await context.view.content(target.name)
+    if not content.objects:
+        if not content.gaps:
+            return context.gone(target, "deleted, nothing left behind")
+        # The controller emptied a namespace that we saw, unless somebody forced it meanwhile.
+        if target.uid:
+            return context.gone(target)
+        if not context.progress.underway and all(
+            error.forbidden for error in content.failed.values()
+        ):
+            return context.gone(target)
+        raise CannotTellError(
+            f"{target} does not exist, but {some(content.gaps)} could not be searched for leftovers"
+        )
+    children = await follow_content(context, content)
+    steps = {step.ref: _with_risk(step) for step in deletions(content.objects)}
+    # A webhook's namespaceSelector makes even a DELETE look for the namespace.
+    refused = await refusals(context, list(steps.values()), ())
+    homeless = {
+        step.ref for step, refusal in refused.items() if refusal.reason is Reason.NO_NAMESPACE
+    }
+    children += [
+        Finding(
+            ref,
+            Cause.LEFTOVERS,
+            State.FIXABLE,
+            "",
+            "it is still stored",
+            steps=[step.after(_REOPENING if ref in homeless else "")],
+        )
+        for ref, step in steps.items()
+    ]
+    must_reopen = homeless or any(obj.finalizers for obj in content.objects)
+    finding = Finding(
+        target,
+        Cause.LEFTOVERS,
+        State.FIXABLE if steps or must_reopen else State.WAITING,
+        count(len(content.objects), "leftover"),
+        "it was forced away, and they are still in etcd",
+        children=children,
+        steps=[await _reopen(context, target)] if must_reopen else [],
+    )
+    return Plan(target, [finding]).changed(_patch_once_reopened)
+
+
+async def finish_reopening(context: CheckContext, namespace: Object) -> Plan:
+    """A run was cut off between creating the namespace and deleting it."""
+    content = await context.view.content(namespace.name)
+    staying = [obj for obj in content.objects if not obj.deleting]
+    if new := [str(obj.ref) for obj in staying if _was_added(obj, namespace)]:
+        detail = f"we created it only to free its leftovers, but somebody has added {some(new)}"
+        delete = context.commands.kubectl("delete", *namespace.ref.words)
+        advice = [f"if they may go: {delete}"]
+        blocked = Finding(namespace.ref, Cause.LEFTOVERS, State.BLOCKED, "", detail, advice=advice)
+        return Plan(namespace.ref, [blocked])
+    risks = [Risk.IN_USE] if any(obj.kind in _MAY_BE_IN_USE for obj in staying) else []
+    step = step_on(namespace, Action.DELETE, "delete", Delete(), "its leftovers are deleted", risks)
+    detail = f"run {namespace.annotations[_REOPENED]} created it only to free its leftovers"
+    finding = Finding(
+        namespace.ref, Cause.LEFTOVERS, State.FIXABLE, "an interrupted run", detail, steps=[step]
+    )
+    return Plan(namespace.ref, [finding])
+
+
+def _was_added(obj: Object, namespace: Object) -> bool:
+    by_kubernetes = obj.owners or _MADE_BY_KUBERNETES.fullmatch(str(obj.ref))
+    return obj.created_at > namespace.created_at and not by_kubernetes
+
+
+def _with_risk(step: Step) -> Step:
+    if step.ref.kind in _MAY_BE_IN_USE:
+        return replace(step, consequence="it may still be in use", risks=frozenset({Risk.IN_USE}))
+    return replace(step, consequence="it no longer returns with the namespace")
+
+
+async def _reopen(context: CheckContext, target: Ref) -> Step:
+    if context.mode is Mode.WRITE:
+        deletion = Step(Action.DELETE, target.by_name, "delete", write=Delete())
+        refusal = (await refusals(context, [deletion], ())).get(deletion)
+        if refusal and refusal.reason is Reason.FORBIDDEN:
+            # Or it would come back Active, and stay.
+            raise ForbiddenError(refusal.said)
+    metadata = {"name": target.name, "annotations": {_REOPENED: context.run}}
+    write = Create(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, delete_at_once=True
+    )
+    consequence = "some of them can be changed only while it exists"
+    return Step(
+        Action.REOPEN, target.by_name, "create it and delete it at once", consequence, write
+    )
+
+
+def _patch_once_reopened(finding: Finding) -> Finding:
+    steps = [
+        step.after(_REOPENING) if step.action is Action.REMOVE_FINALIZERS else step
+        for step in finding.steps
+    ]
+    return replace(finding, steps=steps)

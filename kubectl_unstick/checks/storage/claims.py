@@ -1,0 +1,100 @@
+"""A Terminating claim, held by the pods that use it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.blockers.finalizers import removal
+from kubectl_unstick.context import CheckContext, until_deleted
+from kubectl_unstick.kube import owners
+from kubectl_unstick.kube.pods import is_finished
+from kubectl_unstick.kube.protections import PROTECTIONS
+from kubectl_unstick.kube.storage import users_of
+from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
+from kubectl_unstick.model.kinds import CLAIM, SCALABLE, STATEFUL_SET
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Risk, step_on
+from kubectl_unstick.model.text import some
+from kubectl_unstick.model.writes import Change, Delete, Edit
+
+PROTECTION = PROTECTIONS[CLAIM]
+
+
+async def explain(context: CheckContext, claim: Object) -> list[Finding]:
+    if PROTECTION not in claim.finalizers:
+        return []
+    users = await users_of(context.view, claim.ref)
+    if not (users or claim.deleting):
+        return []
+    detail = f"used by {some([str(pod.ref) for pod in users])}" if users else "no pod uses it"
+    return [
+        held_by_finalizer(
+            claim,
+            PROTECTION,
+            Cause.CLAIM_IN_USE,
+            State.LEFT if users is None else State.WAITING,
+            "its pods could not be read" if users is None else detail,
+            children=[each for pod in users or [] for each in await _user(context, claim, pod)],
+            expects=[removal(claim, [PROTECTION])],
+        )
+    ]
+
+
+async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Finding]:
+    above = await owners.ancestors(context.view, pod)
+    holders = await context.follow_deletion(pod)
+    if await _is_on_its_way(context, pod, above):
+        return holders + await context.follow_deletions(each for each in above if each.deleting)
+    workload = next((each for each in reversed(above) if each.kind in SCALABLE), None)
+    # A StatefulSet would answer any deletion with a new claim, on an empty volume.
+    comes_back = workload and (
+        workload.kind == STATEFUL_SET or not (pod.deleting or is_finished(pod))
+    )
+    row = Finding(pod.ref, Cause.CLAIM_USER, State.INFO, "", _state(pod), children=holders)
+    if workload and comes_back:
+        return [replace(_scale_down(context, claim, workload, pod), children=[row])]
+    if pod.deleting:
+        return holders
+    write = Delete(guards=(Change.guard(pod, "status", "phase"),))
+    if is_finished(pod):
+        step = step_on(pod, Action.DELETE, "delete the finished pod", write, "its log goes with it")
+    else:
+        step = step_on(pod, Action.DELETE, "delete", write, "it stops", [Risk.IN_USE])
+    return [replace(row, state=State.FIXABLE, steps=[step.after(until_deleted(claim))])]
+
+
+async def _is_on_its_way(context: CheckContext, pod: Object, above: list[Object]) -> bool:
+    for each in (pod, *above):
+        if each.uid in context.planned_deletions or await owners.is_garbage(context.view, each):
+            return True
+    return any(each.deleting for each in above) or await context.is_ending(pod.namespace)
+
+
+def _state(pod: Object) -> str:
+    return f"{'Terminating' if pod.deleting else pod.phase} on node {pod.get('spec.nodeName')}"
+
+
+def _scale_down(context: CheckContext, claim: Object, workload: Object, pod: Object) -> Finding:
+    replicas, wanted = workload.get("spec.replicas", 1), 0
+    ordinal = pod.name.rpartition("-")[2]
+    if workload.kind == STATEFUL_SET and ordinal.isdecimal():
+        # The pods below this one can keep running.
+        wanted = max(0, int(ordinal) - workload.get("spec.ordinals.start", 0))
+    if replicas <= wanted:
+        return Finding(workload.ref, Cause.CLAIM_USER, State.WAITING, "", "it is scaling down")
+    again = context.commands.kubectl("scale", *workload.ref.words, f"--replicas={replicas}")
+    empty = ", on a new and empty volume" if workload.kind == STATEFUL_SET else ""
+    step = step_on(
+        workload,
+        Action.SCALE_DOWN,
+        f"scale from {replicas} to {wanted}",
+        Edit((Change.of(workload, ("spec", "replicas"), wanted),)),
+        "its pods stop",
+        [Risk.IN_USE],
+        waits_for=until_deleted(claim),
+        afterwards=f"To scale {workload.ref} up again{empty}: {again}",
+    )
+    detail = "it would replace a deleted pod"
+    return Finding(workload.ref, Cause.CLAIM_USER, State.FIXABLE, "", detail, steps=[step])

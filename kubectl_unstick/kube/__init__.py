@@ -1,0 +1,1 @@
+"""Plain facts about Kubernetes' kinds. Nothing here judges or plans."""

@@ -1,0 +1,105 @@
+"""The plan of a guided command, for a target of any kind."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.blockers import conversion
+from kubectl_unstick.checks.helm import target as helm
+from kubectl_unstick.checks.namespaces import leftovers
+from kubectl_unstick.checks.registry import inspected_kinds
+from kubectl_unstick.checks.storage import rescue
+from kubectl_unstick.checks.storage.targets import with_chain
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.events import conditions, warnings
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.objects import Object, Ref
+
+
+async def plan(context: CheckContext, target: Ref) -> Plan:
+    if target.kind == kinds.RELEASE:
+        return await helm.plan(context, target)
+    if context.intent.rescue:
+        return await rescue.plan(context, target)
+    if target.kind == kinds.NAMESPACE:
+        return await _namespace(context, target)
+    try:
+        obj = await (
+            context.view.get if target.kind in inspected_kinds() else context.view.metadata
+        )(target)
+    except ApiError as error:
+        if not error.conversion_failed:
+            raise
+        return Plan(target, [await conversion.explain(context, target.kind, error)])
+    if obj is None:
+        return context.gone(target)
+    return await with_chain(context, obj, await _object(context, obj))
+
+
+async def _object(context: CheckContext, obj: Object) -> Plan:
+    if obj.deleting:
+        return await _deleting(context, obj)
+    findings = await context.follow(obj)
+    problems = [each for each in findings if each.cause is not Cause.SETTLED]
+    if not problems:
+        return Plan(obj.ref, result=findings[0].detail) if findings else _healthy(obj)
+    harmless = all(each.harmless for each in problems)
+    return Plan(
+        obj.ref,
+        problems,
+        goal=next((each.goal for each in problems if each.goal), "gone"),
+        result=problems[0].detail if harmless and not any(each.steps for each in problems) else "",
+        stuck_from=context.stuck_from(min(each.since or 0 for each in problems) or None),
+        harmless=harmless,
+    )
+
+
+async def _namespace(context: CheckContext, target: Ref) -> Plan:
+    namespace = await context.view.get(target.by_name)
+    if namespace is None:
+        return await leftovers.plan(context, target)
+    if leftovers.was_reopened(namespace):
+        planned = (
+            await _deleting(context, namespace)
+            if namespace.deleting
+            else await leftovers.finish_reopening(context, namespace)
+        )
+        return replace(planned, stuck_from=None)
+    if target.uid not in ("", namespace.uid):
+        return Plan(target, result="deleted; somebody has since created a new one")
+    if context.progress.known and not target.uid:
+        detail = "somebody has created it again, so its leftovers are now its content"
+        return Plan(target, [Finding(namespace.ref, Cause.LEFTOVERS, State.BLOCKED, "", detail)])
+    return await _object(context, namespace)
+
+
+async def _deleting(context: CheckContext, obj: Object) -> Plan:
+    findings = await context.follow_deletion(obj) or [await _unknown(context, obj)]
+    return Plan(obj.ref, findings, stuck_from=context.stuck_from(obj.deleted_at))
+
+
+async def _unknown(context: CheckContext, obj: Object) -> Finding:
+    whole = await context.view.whole(obj) or obj
+    # The server may be between its last finalizer and the removal.
+    patient = context.is_young(obj.deleted_at)
+    return Finding(
+        obj.ref,
+        Cause.UNKNOWN,
+        State.WAITING if patient else State.BLOCKED,
+        "",
+        "it is Terminating, for no reason that we know",
+        obj.deleted_at,
+        [
+            f"finalizers: {', '.join(obj.finalizers) or '<none>'}",
+            *conditions(whole),
+            *await warnings(context.view, obj),
+        ],
+    )
+
+
+def _healthy(obj: Object) -> Plan:
+    known = obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME)
+    return Plan(obj.ref, result=f"not stuck: it is {obj.phase if known else 'not being deleted'}")

@@ -1,0 +1,183 @@
+"""Finds, by dry run, the writes that the server would refuse."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.kube.webhooks import Webhook, called_for, reaches
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.kinds import ADMISSION_POLICY, NAMESPACE
+from kubectl_unstick.model.objects import Object, Ref, dig
+from kubectl_unstick.model.steps import Step
+from kubectl_unstick.model.text import excerpt
+from kubectl_unstick.model.writes import Edit
+
+# More alike writes than this are sampled, unless a webhook or a policy looks at them.
+_FEW = 20
+_FAILED_CALL = re.compile(r'failed calling webhook "([^"]+)"')
+_DENIED = re.compile(r'admission webhook "([^"]+)" denied')
+
+
+class Reason(Enum):
+    DEAD_WEBHOOK = Cause.DEAD_WEBHOOK
+    LIVE_WEBHOOK = Cause.LIVE_WEBHOOK
+    POLICY = Cause.ADMISSION_POLICY
+    SCHEMA = Cause.SCHEMA_RULE
+    NO_NAMESPACE = Cause.LEFTOVERS
+    # By RBAC. It is an error or a caveat, and never a finding.
+    FORBIDDEN = Cause.UNKNOWN
+    OTHER = Cause.WRITE_REFUSED
+
+
+class Refusal(NamedTuple):
+    reason: Reason
+    said: str
+    hooks: tuple[Webhook, ...] = ()
+
+
+async def refusals(
+    context: CheckContext, ours: Sequence[Step], theirs: Sequence[Step]
+) -> dict[Step, Refusal]:
+    """`theirs` are the writes of controllers, which only admission can make interesting."""
+    alike: dict[tuple[object, ...], list[Step]] = defaultdict(list)
+    own = set(ours)
+    for step in dict.fromkeys([*ours, *theirs]):
+        hooks = await called_for(context.view, step)
+        if hooks or step in own or await _has_policy(context, step):
+            alike[step.ref.kind, step.action, hooks].append(step)
+    found = await side_by_side(_group(context, steps) for steps in alike.values())
+    return {step: refusal for group in found for step, refusal in group.items()}
+
+
+async def _has_policy(context: CheckContext, step: Step) -> bool:
+    if ADMISSION_POLICY not in (await context.view.api_resources()).served:
+        return False
+    policies = await context.view.try_list(ADMISSION_POLICY) or []
+    return any(
+        reaches(each.get("spec.matchConstraints.resourceRules", []), step) for each in policies
+    )
+
+
+async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal]:
+    hooks = await called_for(context.view, steps[0])
+    if context.mode is Mode.READ:
+        predicted = await _predict(context, steps[0], hooks)
+        return dict.fromkeys(steps, predicted) if predicted else {}
+    first = await _probe(context, steps[0], hooks)
+    # A dead webhook can take 30s to time out, and fails for all that it is called for.
+    if (
+        first
+        and first.reason is Reason.DEAD_WEBHOOK
+        and first.hooks
+        and not first.hooks[0].conditions
+    ):
+        return dict.fromkeys(steps, first)
+    watched = (
+        first
+        or hooks
+        or context.progress.probe_all
+        or len(steps) <= _FEW
+        or await _has_policy(context, steps[0])
+    )
+    rest = await side_by_side(_probe(context, step, hooks) for step in steps[1:]) if watched else []
+    return {step: refusal for step, refusal in zip(steps, [first, *rest]) if refusal}
+
+
+async def _probe(context: CheckContext, step: Step, hooks: tuple[Webhook, ...]) -> Refusal | None:
+    try:
+        reply = await context.view.probe(step.request)
+    except ApiError as error:
+        return await _classify(context, step, hooks, error)
+    mutating = tuple(hook for hook in hooks if hook.mutates)
+    if (
+        mutating
+        and isinstance(step.write, Edit)
+        and not step.write.holds(Object(step.ref.kind, reply))
+    ):
+        return Refusal(
+            Reason.LIVE_WEBHOOK, "the write succeeds, but the webhook undoes it", mutating
+        )
+    return None
+
+
+async def _classify(
+    context: CheckContext, step: Step, hooks: tuple[Webhook, ...], error: ApiError
+) -> Refusal | None:
+    said = excerpt(error.message)
+    if failed := _FAILED_CALL.search(error.message):
+        named = [hook for hook in hooks if hook.name == failed[1]]
+        # Names repeat between configurations.
+        culprits = [hook for hook in named if hook.backend.address in error.message] or named
+        # A server that answers on one path with an error may work on the others.
+        silent = 'Post "' in error.message
+        dead = await _with_other_dead(context, culprits, hooks, whole_backend=silent)
+        return Refusal(Reason.DEAD_WEBHOOK, said, dead)
+    if "does not support dry run" in error.message:
+        return None
+    if denied := _DENIED.search(error.message):
+        return Refusal(
+            Reason.LIVE_WEBHOOK, said, tuple(hook for hook in hooks if hook.name == denied[1])
+        )
+    if "AdmissionPolicy '" in error.message:
+        return Refusal(Reason.POLICY, said)
+    if error.forbidden:
+        return Refusal(Reason.FORBIDDEN, said)
+    if (
+        error.not_found
+        and dig(error.status, ("details", "kind")) == NAMESPACE.plural != step.ref.kind.plural
+    ):
+        return Refusal(Reason.NO_NAMESPACE, said)
+    # The object has changed, which the write itself will notice, or the server is unwell.
+    if error.stale or error.fate_unknown or error.code in (401, 429):
+        return None
+    mutating = tuple(hook for hook in hooks if hook.mutates)
+    custom = not step.ref.kind.built_in
+    if error.code == 422 and custom and (not mutating or "<nil>: Invalid value" in error.message):
+        return Refusal(Reason.SCHEMA, said)
+    if error.code == 422 and mutating:
+        return Refusal(Reason.LIVE_WEBHOOK, f"the webhook spoils the write: {said}", mutating)
+    return Refusal(Reason.OTHER, said)
+
+
+async def _with_other_dead(
+    context: CheckContext,
+    culprits: list[Webhook],
+    hooks: tuple[Webhook, ...],
+    *,
+    whole_backend: bool = True,
+) -> tuple[Webhook, ...]:
+    """A dry run shows one at a time. The first plan should show all that we can foresee."""
+    backends = {hook.backend for hook in culprits if whole_backend}
+    others = [
+        hook
+        for hook in hooks
+        if hook.fails_closed
+        and (hook.backend in backends or await hook.backend.trouble(context.view))
+    ]
+    return tuple(dict.fromkeys(culprits + others))
+
+
+async def _predict(context: CheckContext, step: Step, hooks: tuple[Webhook, ...]) -> Refusal | None:
+    """Without a dry run: from missing Services, and from what the namespace controller reports."""
+    namespace = (
+        await context.view.try_get(Ref(NAMESPACE, "", step.ref.namespace))
+        if hooks and step.ref.namespace
+        else None
+    )
+    reported = (
+        " ".join(each.get("message", "") for each in namespace.conditions) if namespace else ""
+    )
+    dead = await _with_other_dead(
+        context, [hook for hook in hooks if hook.name in _FAILED_CALL.findall(reported)], hooks
+    )
+    if dead:
+        return Refusal(Reason.DEAD_WEBHOOK, "", dead)
+    denying = tuple(hook for hook in hooks if hook.name in _DENIED.findall(reported))
+    return Refusal(Reason.LIVE_WEBHOOK, excerpt(reported), denying) if denying else None

@@ -1,0 +1,151 @@
+"""Turns refused writes into findings, and holds the plan back until its exemptions work."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.webhooks import Webhook
+from kubectl_unstick.model.actions import EXEMPTING, Action
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.steps import Risk, Step
+from kubectl_unstick.model.text import compact, some
+from kubectl_unstick.safety.admission import exemptions
+from kubectl_unstick.safety.admission.probes import Reason, Refusal, refusals
+from kubectl_unstick.safety.admission.rights import within_rights
+
+_BY_WEBHOOK = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK)
+_BY_ADMISSION = (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA)
+# An exemption takes effect within a second.
+_TIME_TO_WORK = 15.0
+
+
+async def review(context: CheckContext, plan: Plan) -> Plan:
+    ours = [step for step in plan.steps if step.write]
+    theirs = [step for finding in plan.chain for step in finding.expects]
+    refused = await refusals(context, ours, theirs) if ours or theirs else {}
+    if not refused:
+        return plan
+    plan = within_rights(context, plan, refused)
+    ready, needed = {step for step in plan.steps if step.ready}, {*plan.steps, *theirs}
+    refused = {
+        step: refusal
+        for step, refusal in refused.items()
+        # Any other refusal of a later step may only mean that its time has not come.
+        if (step in needed and refusal.reason in _BY_ADMISSION)
+        or (step in ready and refusal.reason is not Reason.FORBIDDEN)
+    }
+    plan = plan.changed(lambda finding: _leave_to_controller(finding, refused))
+    found = await _webhooks(context, refused)
+    found += [_dead_end(context, *pair) for pair in refused.items() if not pair[1].hooks]
+    if not found:
+        return plan
+    volume_first = any(step.action is Action.RETAIN for step in refused)
+    may_go = (Action.EXEMPT_VOLUME,) if volume_first else (Action.RETAIN, Action.EXEMPT)
+
+    def hold_back(finding: Finding) -> Finding:
+        held = [
+            step if step.action in may_go else step.after("the exemption works")
+            for step in finding.steps
+        ]
+        return replace(finding, steps=held)
+
+    plan = plan.plus(found).changed(hold_back)
+    exempting = [step for step in plan.steps if step.action in EXEMPTING]
+    return within_rights(context, plan, await refusals(context, exempting, ()))
+
+
+def _leave_to_controller(finding: Finding, refused: dict[Step, Refusal]) -> Finding:
+    """Where a webhook is all that stops a working controller, exempting is the whole fix."""
+    if finding.state is State.INFO or not any(
+        refused[step].hooks for step in finding.expects if step in refused
+    ):
+        return finding
+    steps = [step for step in finding.steps if Risk.LIVE_CONTROLLER not in step.risks]
+    return replace(finding, state=State.WAITING, steps=steps)
+
+
+async def _webhooks(context: CheckContext, refused: dict[Step, Refusal]) -> list[Finding]:
+    blocked: dict[tuple[Webhook, Reason], list[Step]] = defaultdict(list)
+    for step, refusal in refused.items():
+        for hook in refusal.hooks:
+            blocked[hook, refusal.reason].append(step)
+    return [
+        await _webhook(context, hook, reason, steps, [refused[step].said for step in steps])
+        for (hook, reason), steps in blocked.items()
+    ]
+
+
+async def _webhook(
+    context: CheckContext, hook: Webhook, reason: Reason, steps: list[Step], said: list[str]
+) -> Finding:
+    if reason is Reason.DEAD_WEBHOOK:
+        finding = exemptions.dead_webhook(hook, await hook.backend.trouble(context.view))
+        risk = Risk.WEBHOOK
+    else:
+        detail = "it works, and refuses or spoils the write"
+        finding = Finding(
+            hook.configuration.ref, reason.value, State.FIXABLE, f"webhook {hook.name}", detail
+        )
+        risk = Risk.LIVE_WEBHOOK
+    blocks = f"it blocks {some(list(dict.fromkeys(step.ref.described for step in steps)))}"
+    finding = replace(finding, evidence=[blocks, *list(dict.fromkeys(filter(None, said)))[:3]])
+    if 0 < context.view.minor_version < exemptions.FIRST_MINOR_VERSION:
+        edit = context.commands.kubectl("edit", *hook.configuration.ref.words)
+        advice = (
+            f"this server cannot exempt single objects; anything wider is yours to decide: {edit}"
+        )
+        return replace(finding, state=State.BLOCKED, advice=[*finding.advice, advice])
+    added = []
+    for action in EXEMPTING:
+        wanted = (
+            step.ref
+            for step in steps
+            if (step.action is Action.RETAIN) == (action is Action.EXEMPT_VOLUME)
+        )
+        if refs := list(dict.fromkeys(wanted)):
+            added += await exemptions.exemption(context, hook, refs, action, risk)
+    if added:
+        return replace(finding, steps=added)
+    if context.view.now < context.progress.last(*EXEMPTING) + _TIME_TO_WORK:
+        return replace(finding, state=State.WAITING)
+    return replace(
+        finding, state=State.BLOCKED, detail="the write is refused despite our exemption"
+    )
+
+
+def _dead_end(context: CheckContext, step: Step, refusal: Refusal) -> Finding:
+    held_by, advice = "the server", []
+    if refusal.reason in _BY_WEBHOOK:
+        held_by = "a webhook"
+        advice = ["run this as a user who may read and patch webhook configurations"]
+    elif refusal.reason is Reason.POLICY:
+        held_by, advice = "an admission policy", ["ask the policy's owner; we never bypass one"]
+    elif refusal.reason is Reason.NO_NAMESPACE:
+        held_by = "its missing namespace"
+        advice = [
+            f"its namespace was forced away: {context.commands.unstick('ns', step.ref.namespace)}"
+        ]
+    elif refusal.reason is Reason.SCHEMA:
+        held_by, advice = "a rule of its CRD", _repair(context, step)
+    detail = f'"{step.summary}" is refused'
+    return Finding(
+        step.ref,
+        refusal.reason.value,
+        State.BLOCKED,
+        held_by,
+        detail,
+        evidence=[refusal.said],
+        advice=advice,
+    )
+
+
+def _repair(context: CheckContext, step: Step) -> list[str]:
+    if step.request.method != "PATCH":
+        return []
+    operations = [*step.request.body, {"op": "add", "path": "/spec/FIELD", "value": "VALUE"}]
+    patch = context.commands.kubectl(
+        "patch", *step.ref.words, "--type=json", "-p", compact(operations)
+    )
+    return [f"one patch that also satisfies the rule works; fill in FIELD and VALUE: {patch}"]
