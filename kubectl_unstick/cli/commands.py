@@ -21,7 +21,7 @@ _RISKS = (
 )
 _GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.FINALIZER, flags.DELETE_VOLUMES]
 _FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
-_READING = [flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
+_READING = [flags.CONFIG, flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
 _ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.REMOVE, flags.FOR_CLAIM, *flags.HELM]
 
 

@@ -21,7 +21,7 @@ from kubectl_unstick.run.history import History
 
 NO_FILES, FILES = ":4", ":0"
 _PATIENCE = 2.0
-_PATHS = ("--backup-dir", "--kubeconfig")
+_PATHS = ("--backup-dir", "--config", "--kubeconfig")
 
 
 def candidates(argv: Sequence[str]) -> list[str]:

@@ -134,6 +134,11 @@ BACKUP_DIR = _value(
         "Where runs are saved. Default: $XDG_STATE_HOME/kubectl-unstick, else under ~/.local/state."
     ),
 )
+CONFIG = _value(
+    "--config",
+    metavar="FILE",
+    help="Your team's rules. Default: $XDG_CONFIG_HOME/kubectl-unstick/config.yaml, if it exists.",
+)
 NO_BACKUP = _switch("--no-backup", help="Save nothing.")
 TIMEOUT = _value(
     "--timeout",
@@ -173,7 +178,7 @@ CONNECTION = [
     ),
     _switch("-v", "--verbose", help="Print each request on stderr."),
 ]
-WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, TIMEOUT, *OUTPUT, *CONNECTION]
+WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, CONFIG, TIMEOUT, *OUTPUT, *CONNECTION]
 # Every command takes these, so that a script can pass one set of flags to all.
 COMMON = [OLDER_THAN, *WRITING]
 EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, REMOVE, RESERVE, FOR_CLAIM, *HELM, *COMMON]

@@ -8,6 +8,7 @@ from typing import Any
 
 from kubectl_unstick.cli.arguments import CommandLine
 from kubectl_unstick.cli.commands import SUBCOMMANDS, Subcommand
+from kubectl_unstick.cli.config import load_config
 from kubectl_unstick.cli.flags import CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.goals import GOALS
@@ -101,6 +102,7 @@ def _intent(values: dict[str, Any]) -> Intent:
         older_than=values["older_than"],
         finalizers=values.get("finalizer", ()),
         for_claim=values.get("for"),
+        config=load_config(values["config"]),
         helm_driver=os.environ.get("HELM_DRIVER", ""),
         **{name: values.get(name, False) for name in switches},
     )

@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell, suggestion
@@ -38,6 +39,7 @@ class Intent(NamedTuple):
     remove: bool = False
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
+    config: Config = Config()
 
     @property
     def stuck_after(self) -> float:

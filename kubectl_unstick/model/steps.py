@@ -69,6 +69,8 @@ class Step:
     command: str = field(default="", compare=False)
     # Told to the user at the end, if the step was applied.
     afterwards: str = field(default="", compare=False)
+    # What it may leave behind outside the cluster, such as an ARN, for somebody to clean up.
+    leaks: tuple[str, ...] = field(default=(), compare=False)
     # Tells apart two steps on one object whose summaries read the same.
     variant: str = field(default="", repr=False)
 
