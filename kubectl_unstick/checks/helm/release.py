@@ -82,11 +82,12 @@ def owns(release: Ref, obj: Object) -> bool:
     return named == [release.name, release.namespace]
 
 
-def suspects_among(objects: Iterable[Object]) -> list[Ref]:
+def suspects_among(objects: Iterable[Object], *, every: bool = False) -> list[Ref]:
     """By the label of each highest revision. A `failed` that was set by hand can hide a lock."""
     records = sorted(filter(is_record, objects), key=revision_of)
     latest = {Ref(RELEASE, obj.namespace, obj.labels.get("name", "")): obj for obj in records}
-    return [ref for ref, obj in latest.items() if obj.labels.get("status") in (*STUCK, "failed")]
+    suspect = (*STUCK, "failed")
+    return [ref for ref, obj in latest.items() if every or obj.labels.get("status") in suspect]
 
 
 async def read(view: View, ref: Ref, driver: str) -> Release | None:
