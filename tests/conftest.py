@@ -1,6 +1,7 @@
 """Fixtures. All tests share one control plane, and keep apart by a random name each."""
 
 import contextlib
+import random
 import secrets
 import sys
 
@@ -49,6 +50,12 @@ def project(pytestconfig):
 def name():
     """Put it in the name of everything that is not inside the test's own namespace."""
     return f"t{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def dice():
+    """Seeded, so that a failure repeats."""
+    return random.Random(8)
 
 
 @pytest.fixture

@@ -10,20 +10,23 @@ It only stores. No controller runs, and every dry run succeeds unless `refuse` s
 import asyncio
 import copy
 import time
+from dataclasses import replace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import Cluster
-from kubectl_unstick.context import CheckContext, Mode, Walk
+from kubectl_unstick.context import CheckContext, Mode, TargetProgress, Walk
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.findings import Standing, State
 from kubectl_unstick.model.kinds import Kind
-from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands, Intent
 from kubectl_unstick.model.times import format_time
 from kubectl_unstick.planning import guided
 from kubectl_unstick.planning.explain import explain
 from kubectl_unstick.planning.guards import make_plan
+from kubectl_unstick.planning.survey import survey
 from support import objects
 from support.cluster import collection_path
 
@@ -42,8 +45,25 @@ def steps(plan):
     return [(step.action.slug, step.ref.name) for step in plan.steps]
 
 
+def ready_steps(plan):
+    """Those of this round. The others wait for something."""
+    return [each for each, step in zip(steps(plan), plan.steps) if step.ready]
+
+
 def risks(plan):
     return {risk.value for risk in plan.risks}
+
+
+def is_blocked(plan):
+    """Whether it ends with "no safe fix", so that nothing is written."""
+    return bool(plan.having(State.BLOCKED))
+
+
+def written(plan, action):
+    """The fields that the plan's one step of this action sets, as {"spec.replicas": 0}."""
+    (step,) = (step for step in plan.steps if step.action.slug == action)
+    changes = (change for change in step.write.changes if not change.is_guard)
+    return {".".join(map(str, change.path)): change.after for change in changes}
 
 
 class Memory:
@@ -52,6 +72,11 @@ class Memory:
         self.kinds = {kind: kind for kind in _BUILT_IN if kind != kinds.RUN}
         self.requests = []
         self.unread = {}
+        # What earlier rounds did for the target, and the copies that earlier runs saved.
+        self.progress = TargetProgress()
+        self.saved = []
+        # The (group, version) of each API that discovery lists as not answering.
+        self.dead_apis = []
         self._refusals = []
 
     def add(self, manifest, deleting=False, **status):
@@ -71,7 +96,7 @@ class Memory:
         return obj
 
     def remove(self, manifest):
-        del self.objects[self.ref(manifest)]
+        return self.objects.pop(self.ref(manifest))
 
     def ref(self, manifest):
         """From now on its kind is served."""
@@ -92,16 +117,36 @@ class Memory:
         ref = target if isinstance(target, Ref) else self.ref(target)
         return self.run(lambda context: make_plan(planner, context, ref), mode, **intent)
 
+    def applied(self, plan):
+        """Later plans know that these steps were applied. It changes no object."""
+        for step in plan.steps:
+            self.progress.add(step, time.time())
+
+    def scan(self, namespace=""):
+        """The names of the objects that `scan` finds stuck, before it groups them."""
+
+        async def stuck(context):
+            plans = [
+                await make_plan(guided.plan, replace(context, walk=Walk(explain)), ref)
+                for ref in await survey(context.view, namespace)
+            ]
+            return [plan for plan in plans if plan.standing(context.view.now) is Standing.STUCK]
+
+        return sorted(plan.target.name for plan in self.run(stuck, Mode.READ))
+
     def run(self, work, mode=Mode.PROBE, **intent):
         """The result of `await work(context)`."""
 
         async def in_context():
             view = Cluster(_Client(self)).view()
             self.unread = view.unread
-            walk = Walk(explain)
-            return await work(CheckContext(view, Intent(**intent), Commands(), mode, walk, "run"))
+            context = CheckContext(view, Intent(**intent), Commands(), mode, Walk(explain), "run")
+            return await work(replace(context, progress=self.progress, saved=self._copies_of))
 
         return asyncio.run(in_context())
+
+    def _copies_of(self, ref):
+        return [Object(ref.kind, each) for each in self.saved if self.ref(each) == ref.by_name]
 
     def answer(self, method, url):
         self.requests.append((method, url))
@@ -153,6 +198,10 @@ class Memory:
         items = [
             {"metadata": {"name": group}, "versions": [{"version": version, "resources": listed}]}
             for (group, version), listed in groups.items()
+        ]
+        items += [
+            {"metadata": {"name": group}, "versions": [{"version": version, "freshness": "Stale"}]}
+            for group, version in ([] if core else self.dead_apis)
         ]
         return {"kind": "APIGroupDiscoveryList", "items": items}
 

@@ -1,0 +1,13 @@
+"""A row names its function as text, so no linter sees a typing mistake in it."""
+
+import inspect
+
+import pytest
+
+from kubectl_unstick.checks.registry import CHECKS
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.function)
+def test_row_loads_a_function_of_a_context_and_an_object(check):
+    assert inspect.iscoroutinefunction(check.explain)
+    inspect.signature(check.explain).bind("context", "object")
