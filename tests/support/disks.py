@@ -29,7 +29,7 @@ class Disks:
     def __exit__(self, *_):
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def volume(self, claim, namespace, policy="Delete", **fields):
+    def volume(self, claim, namespace, policy="Delete", node=None, **fields):
         """Create the volume NAMESPACE-CLAIM, with a file on it, for that claim alone."""
         name = f"{namespace}-{claim}"
         (self._folder / name).mkdir()
@@ -42,6 +42,11 @@ class Disks:
             "claimRef": {"namespace": namespace, "name": claim},
             "hostPath": {"path": str(self._folder / name)},
         }
+        if node:
+            only = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+            spec["nodeAffinity"] = {
+                "required": {"nodeSelectorTerms": [{"matchExpressions": [only]}]}
+            }
         return self._cluster.create(objects.manifest("PersistentVolume", name, spec=spec, **fields))
 
     def bound(self, claim, namespace, policy="Delete", **claim_fields):
