@@ -80,7 +80,8 @@ def play(cluster, world, plugin_file, resources):
             if command.undo != "at once":
                 stage.settle(world.kubelet == PROMPT)
             allow = f"--allow {','.join(command.allowed)}" if command.allowed else ""
-            runs.append(_run(stage, plugin, f"undo {run_id} --yes {allow}", before.has_pods))
+            line = f"undo {run_id} --yes {allow}"
+            runs.append(_run(stage, plugin, line, before.has_pods, runs[0].writes))
         after = stage.settle()
         stored = tuple(key for key in cluster.etcd_keys() if world.name in key)
     anyway = frozenset()
@@ -89,9 +90,8 @@ def play(cluster, world, plugin_file, resources):
     return Outcome(world.user, command, runs, before, at_exit, after, stored, anyway)
 
 
-def _run(stage, plugin, line, has_pods):
+def _run(stage, plugin, line, has_pods, earlier=()):
     cluster, world = stage.cluster, stage.world
-    earlier = len(_writes(cluster, world))
     running = plugin.start(f"{line} -o json")
     deadline = time.monotonic() + PATIENCE
     while running.process.poll() is None and time.monotonic() < deadline:
@@ -99,7 +99,7 @@ def _run(stage, plugin, line, has_pods):
         if has_pods:
             kubelet.play(cluster, listed(cluster, world, POD).values(), world.kubelet == PROMPT)
     running.kill()
-    writes = _writes(cluster, world)[earlier:]
+    writes = _writes(cluster, world)[len(earlier) :]
     return Run(running.process.returncode, running.stdout, running.stderr, writes)
 
 

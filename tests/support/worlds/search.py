@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
 from support.worlds import oracle, users
+from support.worlds.connection import Connected
 from support.worlds.drawing import draw
 from support.worlds.model import World
 from support.worlds.playing import play
@@ -46,7 +47,8 @@ def search(cluster, plugin_file, seeds, jobs=JOBS):
         # The x keeps one world's name from being part of another's.
         world = draw(seed, f"world{seed}x")
         try:
-            outcome = play(cluster, world, plugin_file, resources)
+            with Connected(cluster.folder) as own:
+                outcome = play(own, world, plugin_file, resources)
         except Exception:
             return Verdict(world, None, {UNJUDGED: [traceback.format_exc()]})
         return Verdict(world, outcome, oracle.judge(outcome))
