@@ -20,7 +20,7 @@ from support.worlds.model import (
     World,
 )
 
-_ROOTS = {NAMESPACE: 6, CRD: 3, GADGET: 2, "ConfigMap": 3, WIDGET: 1, SET: 5, POD: 1, CLAIM: 3}
+_ROOTS = {NAMESPACE: 6, CRD: 3, GADGET: 2, "ConfigMap": 3, WIDGET: 1, SET: 7, POD: 1, CLAIM: 3}
 _INSIDE = {"ConfigMap": 3, "Secret": 2, WIDGET: 1, SET: 2, POD: 2, CLAIM: 1}
 _OUTSIDE = {NAMESPACE: 4, CRD: 2, GADGET: 1}
 
@@ -115,9 +115,9 @@ class _Drawing:
         self._put(key, policy="Delete" if self._chance(0.9) else "Retain", **traits)
 
     def _replicas(self, workload):
-        replicas = self.dice.randint(1, 3)
+        replicas = pick(self.dice, {1: 1, 2: 3, 3: 2})
         # The scheduler finds no node for a replica whose volume is on one that has gone.
-        homeless = replicas > 1 and self._chance(0.5)
+        homeless = replicas > 1 and self._chance(0.6)
         workload.traits.update(
             replicas=replicas,
             whenScaled=pick(self.dice, {"Delete": 3, "Retain": 1}),
