@@ -54,6 +54,13 @@ class ApiError(UnstickError):
         return "conversion webhook for" in self.message
 
     @property
+    def corrupt(self) -> bool:
+        """The server cannot decrypt or decode something that it has stored."""
+        # The Go constant has the second spelling, and its value the first.
+        by_reason = dig(self.status, ("reason",)) in ("StorageReadError", "StoreReadError")
+        return by_reason or (self.code == 500 and "StorageError: corrupt object" in self.message)
+
+    @property
     def fate_unknown(self) -> bool:
         """Whether a write that failed like this may have been applied."""
         return self.code == NO_REPLY or self.code >= 500
