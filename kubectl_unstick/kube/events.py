@@ -1,15 +1,24 @@
-"""What controllers have said about an object."""
+"""What controllers have said about an object, in events and in its status."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View
+from kubectl_unstick.kube.fields import strings_in
 from kubectl_unstick.model.kinds import EVENT
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
+
+_MESSAGE = re.compile(r"(message|errors?|reason)$|^status$", re.I)
+_MOST_CONDITIONS = 12
+
+
+class Quote(str):
+    """Evidence in the object's own words. It is often the whole answer, so it is always shown."""
 
 
 class Event(NamedTuple):
@@ -36,11 +45,24 @@ async def warnings(view: View, obj: Object) -> list[str]:
 
 
 def conditions(obj: Object) -> list[str]:
-    return [
-        excerpt(f"condition {each.get('type')}={each.get('status')}: {each['message']}")
-        for each in obj.conditions
-        if each.get("message")
+    # Custom kinds leave out a condition's status, or keep conditions at their top level.
+    listed = obj.conditions or Object(obj.kind, {"status": obj.raw}).conditions
+    lines = []
+    for each in listed:
+        status = f"={each['status']}" if "status" in each else ""
+        if said := each.get("message") or each.get("reason"):
+            lines.append(excerpt(f"condition {each.get('type', '')}{status}: {said}"))
+    return lines
+
+
+def own_words(obj: Object) -> list[str]:
+    """Its conditions, and the messages anywhere else in its status."""
+    messages = [
+        excerpt(f"{'.'.join(path)}: {text}")
+        for path, text in strings_in(obj.get("status"), ("status",))
+        if "conditions" not in path and _MESSAGE.search(path[-1])
     ]
+    return [*conditions(obj)[-_MOST_CONDITIONS:], *messages[:3]]
 
 
 async def _index(view: View, namespace: str) -> dict[object, list[Event]]:
