@@ -53,6 +53,12 @@ def webhooks_in(configuration: Object) -> list[Webhook]:
     return [Webhook(configuration, spec) for spec in configuration.get("webhooks", [])]
 
 
+async def is_leftover(view: View, configuration: Object) -> bool:
+    """Whether every one of its webhooks calls a Service that has gone."""
+    troubles = [await hook.backend.trouble(view) for hook in webhooks_in(configuration)]
+    return bool(troubles) and all(troubles)
+
+
 async def all_webhooks(view: View) -> list[Webhook]:
     async def read() -> list[Webhook]:
         lists = await side_by_side(view.try_list(kind) for kind in WEBHOOK_CONFIGURATIONS)
@@ -64,7 +70,7 @@ async def all_webhooks(view: View) -> list[Webhook]:
 def reaches(rules: list[Json], step: Step) -> bool:
     """Whether admission rules name the write of a step."""
     kind, request = step.ref.kind, step.request
-    subresource = request.path.removeprefix(step.ref.path) if request.method != "POST" else ""
+    subresource = request.path[len(step.ref.path) :]
     spellings = {f"{kind.plural}{subresource}", f"*{subresource}", f"{kind.plural}/*", "*/*"}
     return any(
         {kind.group, "*"} & set(rule.get("apiGroups", []))

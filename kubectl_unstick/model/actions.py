@@ -28,6 +28,7 @@ class Kubectl(Enum):
     PATCH = auto()
     DELETE = auto()
     CREATE = auto()
+    EVICT = auto()
     FINALIZE = auto()
     UNEXEMPT = auto()
     # Only the step's own `command` may be shown.
@@ -60,6 +61,9 @@ class Action(Enum):
     SET_CLAIM_REF = "set-claim-ref", Effect.UNBLOCKS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     UNPIN = "unpin", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     UNBLOCK_OWNER = "unblock-owner", Effect.UNBLOCKS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
+    ADD_REPLICA = "add-replica", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
+    EVICT = "evict", Effect.DELETES, Undo.FINAL, Kubectl.EVICT, Secrets.NONE
+    DROP_REPLICA = "drop-replica", Effect.STOPS_PODS, Undo.NOTHING, Kubectl.PATCH, Secrets.NONE
     SCALE_DOWN = "scale-down", Effect.STOPS_PODS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     DELETE = "delete", Effect.DELETES, Undo.RECREATE, Kubectl.DELETE, Secrets.NONE
     TAINT = "taint", Effect.STOPS_PODS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE

@@ -17,6 +17,8 @@ class Trait(Flag):
     USER = auto()
     # Its `held_by` is a count, which falls while we work.
     COUNTS = auto()
+    # A workload's own trouble, such as a crash loop. It counts only for a target that was named.
+    AILMENT = auto()
 
 
 class Cause(Enum):
@@ -34,6 +36,7 @@ class Cause(Enum):
     DEPENDENTS = "dependents"
     OWNER_CYCLE = "owner-cycle"
     TOO_DEEP = "too-deep"
+    LOST_DELETE = "lost-delete"
     CRD_INSTANCES = "crd-instances"
     CRD_VERSION_DROPPED = "crd-version-dropped", Trait.OUTAGE
     # Refused writes
@@ -49,10 +52,32 @@ class Cause(Enum):
     # Pods and attachments
     GRACE_PERIOD = "grace-period"
     POD_NOT_STOPPING = "pod-not-stopping"
+    KUBELET_REFUSED = "kubelet-refused", Trait.USER
     NODE_DOWN = "node-down", Trait.OUTAGE
     NODE_MISSING = "node-missing", Trait.OUTAGE
     ATTACH_ERROR = "attach-error"
     DETACH_ERROR = "detach-error", Trait.OUTAGE
+    # Workloads
+    NOT_READY = "not-ready", Trait.AILMENT
+    STARTING = "starting", Trait.AILMENT
+    CONTAINER_FAILING = "container-failing", Trait.AILMENT
+    UNSCHEDULABLE = "unschedulable", Trait.AILMENT
+    NODE_NOT_READY = "node-not-ready", Trait.AILMENT
+    ROLLOUT_PAUSED = "rollout-paused", Trait.AILMENT
+    FAILED = "failed", Trait.AILMENT
+    UNEXPLAINED = "unexplained", Trait.AILMENT
+    OUTDATED_POD = "outdated-pod"
+    QUOTA = "quota", Trait.SHARED
+    WEBHOOK_DEADLOCK = "webhook-deadlock", Trait.SHARED
+    MULTI_ATTACH = "multi-attach"
+    VOLUME_PINNED = "volume-pinned"
+    CLAIM_MISSING = "claim-missing"
+    CLAIM_DELETING = "claim-deleting"
+    # Drains
+    DISRUPTION_BUDGET = "disruption-budget"
+    SEVERAL_BUDGETS = "several-budgets"
+    DO_NOT_DISRUPT = "do-not-disrupt"
+    EXTRA_REPLICA = "extra-replica"
     # Storage that is being deleted
     CLAIM_IN_USE = "claim-in-use"
     CLAIM_USER = "claim-user", Trait.USER
@@ -116,5 +141,6 @@ class Cause(Enum):
         self.slug = slug
         self.is_outage = Trait.OUTAGE in traits
         self.is_shared = self.is_outage or Trait.SHARED in traits
-        self.is_user = Trait.USER in traits
+        self.is_ailment = Trait.AILMENT in traits
+        self.is_user = self.is_ailment or Trait.USER in traits
         self.counts = Trait.COUNTS in traits

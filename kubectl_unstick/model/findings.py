@@ -31,6 +31,7 @@ class Standing(Enum):
 
     SETTLED = "it is in its goal state"
     HARMLESS = "it could be changed, but harms nobody as it is"
+    AILING = "it is unwell in a way that counts only if it was named"
     YOUNG = "it has not waited long enough"
     STUCK = "it is stuck"
 
@@ -90,6 +91,15 @@ def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Fin
         yield from walk(finding.children, depth + 1)
 
 
+def has_real_cause(findings: Sequence[Finding]) -> bool:
+    """Whether they tell of more than a workload's own ailments."""
+    return any(
+        not each.cause.is_ailment
+        or has_real_cause([child for child in each.children if child.state is not State.INFO])
+        for each in findings
+    )
+
+
 @dataclass(frozen=True)
 class Plan:
     target: Ref
@@ -133,6 +143,8 @@ class Plan:
             return Standing.HARMLESS
         if self.result:
             return Standing.SETTLED
+        if self.findings and not has_real_cause(self.findings):
+            return Standing.AILING
         return Standing.YOUNG if self.due > now else Standing.STUCK
 
     @property

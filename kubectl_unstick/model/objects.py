@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -152,10 +153,10 @@ class Object:
         return {
             "apiVersion": self.kind.api_version,
             "kind": self.kind.name,
+            **{key: copy(value) for key, value in self.raw.items() if key != "status"},
             "metadata": {
                 key: self.raw["metadata"][key] for key in kept if key in self.raw["metadata"]
             },
-            "spec": dict(self.raw["spec"]),
         }
 
 

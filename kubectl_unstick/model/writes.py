@@ -111,6 +111,26 @@ class Delete:
 
 
 @dataclass(frozen=True)
+class Evict:
+    """Deletes a pod only if its disruption budget agrees."""
+
+    def request(self, ref: Ref, current: Object | None) -> Request:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": ref.name, "namespace": ref.namespace},
+            "deleteOptions": {"preconditions": {"uid": ref.uid}},
+        }
+        return Request("POST", f"{ref.path}/eviction", eviction)
+
+    def applies(self, current: Object) -> bool:
+        return True
+
+    def holds(self, current: Object | None) -> bool:
+        return current is None or current.deleting
+
+
+@dataclass(frozen=True)
 class Create:
     manifest: Json = field(hash=False)
     # A namespace that is opened only so that its leftovers can be patched.
@@ -208,4 +228,4 @@ class Unexempt:
         return tuple(changes)
 
 
-Write = Union[Edit, Delete, Create, Finalize, Exempt, Unexempt]
+Write = Union[Edit, Delete, Evict, Create, Finalize, Exempt, Unexempt]

@@ -15,14 +15,16 @@ from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
 
 
-async def suspects_of(view: View, kind: Kind, namespace: str, labels: str) -> list[Ref]:
+async def suspects_of(
+    view: View, kind: Kind, namespace: str, labels: str, *, every_release: bool = False
+) -> list[Ref]:
     """For `-l`, `--all` and `-A`."""
     if kind == kinds.RELEASE:
         selector = ",".join(filter(None, ("owner=helm", labels)))
         lists = await side_by_side(
             view.objects(store, namespace, whole=False, labels=selector) for store in DRIVERS
         )
-        return suspects_among(obj for listed in lists for obj in listed)
+        return suspects_among((obj for listed in lists for obj in listed), every=every_release)
     listed = await view.objects(kind, namespace, whole=kind in inspected_kinds(), labels=labels)
     return [
         obj.ref

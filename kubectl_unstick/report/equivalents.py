@@ -33,6 +33,11 @@ def _create(step: Step, commands: Commands) -> str:
     return f"{create} && {_delete(step, commands)}" if step.write.delete_at_once else create
 
 
+def _evict(step: Step, commands: Commands) -> str:
+    eviction = shell("printf", "%s", compact(step.request.body))
+    return f"{eviction} | {commands.kubectl('create', '--raw', step.request.path, '-f', '-')}"
+
+
 def _finalize(step: Step, commands: Commands) -> str:
     assert isinstance(step.write, Finalize)
     edit = f".spec.finalizers -= {compact(step.write.remove)}"
@@ -56,6 +61,7 @@ _SPELLINGS = {
     Kubectl.PATCH: _patch,
     Kubectl.DELETE: _delete,
     Kubectl.CREATE: _create,
+    Kubectl.EVICT: _evict,
     Kubectl.FINALIZE: _finalize,
     Kubectl.UNEXEMPT: _unexempt,
 }

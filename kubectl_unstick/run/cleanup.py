@@ -1,59 +1,90 @@
-"""What ends every run, however it ends: exemptions go, and kept volumes are listed."""
+"""What ends every run, however it ends: what it borrowed goes back, and kept volumes are listed."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.storage import claim_ref, policy
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import KeptVolume, Status
+from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.writes import Unexempt
 from kubectl_unstick.run.journal import Journal, JournalError
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.writer import Writer
+from kubectl_unstick.safety import extra_replica
 from kubectl_unstick.safety.admission.exemptions import restoration
 from kubectl_unstick.safety.retain import destroy_command
 
 _PAUSES = (0, 0.2, 0.5, 1, 2, 4)
 
 
+class _Loan(NamedTuple):
+    """A change that must not outlast its run."""
+
+    ref: Ref
+    run: str
+    what: str
+    # The step that takes it back, or None once the object is without it.
+    take_back: Callable[[Object], Step | None]
+
+
 async def remove_exemptions(
     session: Session, journal: Journal, exemptions: Iterable[tuple[Ref, str]]
 ) -> bool:
-    """Each is a webhook configuration and a run. Returns whether all have gone."""
+    """Each is a webhook configuration and a run. Extra replicas go too. Returns whether all did."""
+    loans = [_exemption(*each) for each in exemptions]
+    loans += [
+        _Loan(step.ref, session.run, "extra replica", _drop_replica)
+        for step, status in session.report.steps.items()
+        if step.action is Action.ADD_REPLICA and status is not Status.PLANNED
+    ]
     complete = True
-    for configuration, run in exemptions:
+    for loan in dict.fromkeys(loans):
         try:
-            problem = await _remove(session, journal, configuration, run)
+            problem = await _take_back(session, journal, loan)
         except JournalError:
             # A full disk must not leave a webhook exempted.
-            problem = await _remove(session, Journal(None, run, {}), configuration, run)
+            problem = await _take_back(session, Journal(None, loan.run, {}), loan)
         if problem:
-            undo = session.options.commands.unstick("undo", run, "--yes")
+            undo = session.options.commands.unstick("undo", loan.run, "--yes")
             session.report.error = UnstickError(
-                f"our exemption is still in {configuration}: {problem}. Remove it: {undo}"
+                f"our {loan.what} is still in {loan.ref}: {problem}. Remove it: {undo}"
             )
             complete = False
     return complete
 
 
-async def _remove(session: Session, journal: Journal, ref: Ref, run: str) -> str:
+def _exemption(ref: Ref, run: str) -> _Loan:
+    def unexempt(configuration: Object) -> Step | None:
+        return None if Unexempt(run).holds(configuration) else restoration(configuration, run)
+
+    return _Loan(ref, run, "exemption", unexempt)
+
+
+def _drop_replica(workload: Object) -> Step | None:
+    return extra_replica.drop(workload) if extra_replica.LABEL in workload.labels else None
+
+
+async def _take_back(session: Session, journal: Journal, loan: _Loan) -> str:
     problem = ""
     for pause in _PAUSES:
         await asyncio.sleep(pause)
         try:
-            configuration = await session.cluster.client.get(ref.by_name)
+            obj = await session.cluster.client.get(loan.ref.by_name)
         except ApiError as error:
             return str(error)
-        if configuration is None or Unexempt(run).holds(configuration):
+        step = loan.take_back(obj) if obj else None
+        if step is None:
             return ""
-        step = restoration(configuration, run)
         result = (await Writer(session, journal).apply({step: []}))[step]
         if result.status is Status.APPLIED:
             return ""
