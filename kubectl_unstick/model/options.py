@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell, suggestion
 
@@ -67,6 +68,8 @@ class Selection(NamedTuple):
     all_namespaces: bool = False
     # What the first word may have been meant as, if it is no TYPE.
     subcommands: tuple[str, ...] = ()
+    # Picked from a list that we showed, so each means one object, by its uid.
+    picked: tuple[Ref, ...] = ()
 
     @property
     def selects(self) -> bool:

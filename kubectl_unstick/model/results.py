@@ -61,6 +61,8 @@ class Group(NamedTuple):
 class Report:
     context: str = ""
     server: str = ""
+    # As the kubeconfig names it.
+    user: str = ""
     # Set by the first write.
     run: str = ""
     folder: str = ""

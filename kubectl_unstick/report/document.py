@@ -73,6 +73,7 @@ def _step(step: Step, status: Status, commands: Commands) -> Json:
         "summary": step.summary,
         "consequence": step.consequence,
         "risks": risk_names(step.risks),
+        "leaks": step.leaks,
         "command": equivalent(step, commands),
         "status": status.value,
     }

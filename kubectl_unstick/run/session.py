@@ -13,7 +13,7 @@ from kubectl_unstick.model.errors import OutOfTimeError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import ClusterId
 from kubectl_unstick.model.kinds import NAMESPACE
-from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.times import new_run_id
@@ -53,6 +53,8 @@ class Session:
     run: str = field(default_factory=new_run_id)
     # This run's own copies, which serve under --no-backup too. Oldest first.
     copies: list[Object] = field(default_factory=list)
+    # What the journal has yet to record of the plans that were agreed to.
+    agreed: Json = field(default_factory=dict)
 
     async def in_time(self, work: Awaitable[T]) -> T:
         """For work that only reads, so that it can be dropped at a signal or at --timeout."""
