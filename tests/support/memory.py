@@ -212,7 +212,7 @@ class _Client(Client):
         self._memory = memory
         self.minor_version = 34
 
-    async def _retrying(self, method, url, headers, content):
+    async def _retrying(self, method, url, headers, *_):
         reply = copy.deepcopy(self._memory.answer(method, url))
         if "PartialObjectMetadata" in headers["Accept"]:
             return {"items": [{"metadata": obj["metadata"]} for obj in reply["items"]]}
