@@ -15,7 +15,7 @@ from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object, Ref
-from kubectl_unstick.model.options import Commands, Intent
+from kubectl_unstick.model.options import Commands, Intent, Purpose
 from kubectl_unstick.model.steps import Step
 
 # How long a working controller gets to react to our own write, whatever --older-than says.
@@ -106,6 +106,7 @@ class CheckContext:
     progress: TargetProgress = field(default_factory=TargetProgress)
     # The copies that runs on this cluster saved of an object, newest first.
     saved: Callable[[Ref], Iterable[Object]] = lambda ref: ()
+    purpose: Purpose = Purpose.FIX
     # The uids from the target down to here.
     path: Sequence[str] = ()
     # The uids of objects that the plan itself deletes.

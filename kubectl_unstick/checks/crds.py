@@ -2,38 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from kubectl_unstick.blockers import conversion, finalizers
 from kubectl_unstick.blockers.dependents import deletions
-from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import Sweep, View
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.crds import instances_of
 from kubectl_unstick.kube.protections import PROTECTIONS, foreign_finalizers
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
-from kubectl_unstick.model.kinds import CRD, Kind
+from kubectl_unstick.model.kinds import CRD
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import count
 
 CLEANUP = PROTECTIONS[CRD]
-
-
-async def instances_of(view: View, crd: Object) -> Sweep:
-    versions = sorted(crd.get("spec.versions"), key=lambda v: (not v["served"], not v["storage"]))
-    kind = Kind(
-        crd.get("spec.group"),
-        versions[0]["name"],
-        crd.get("spec.names.kind"),
-        crd.get("spec.names.plural"),
-        crd.get("spec.scope") == "Namespaced",
-    )
-    if not versions[0]["served"]:
-        # Its 404 would read as an empty list.
-        error = ApiError(404, "its CRD serves no version")
-        view.note_unread(kind.resource, "", error)
-        return Sweep([], {kind: error})
-    found = await view.search([kind], "", bool)
-    # Other groups' dead APIs hide no instance.
-    return Sweep(found.objects, found.failed)
 
 
 async def explain(context: CheckContext, crd: Object) -> list[Finding]:
@@ -41,6 +23,8 @@ async def explain(context: CheckContext, crd: Object) -> list[Finding]:
     children = await conversion.explain_all(context, instances)
     children += await context.follow_deletions(instances.objects)
     unread = instances.failed and not children
+    # The server deletes them only while its own finalizer is there.
+    ours = deletions(instances.objects) if crd.deleting and CLEANUP not in crd.finalizers else []
     detail = f"waits for {count(len(instances.objects), 'instance')}"
     finding = held_by_finalizer(
         crd,
@@ -49,6 +33,7 @@ async def explain(context: CheckContext, crd: Object) -> list[Finding]:
         State.LEFT if unread else State.WAITING,
         "its instances could not be read" if instances.failed else detail,
         children=children,
+        steps=[replace(step, consequence="it was being deleted with its CRD") for step in ours],
         expects=deletions(instances.objects),
     )
     # With its last finalizer it would vanish, and strand its instances in etcd.

@@ -98,7 +98,7 @@ class Screen:
             else []
         )
         steps = plan_tables.steps(self._style, possible)
-        return self._diagnosis(plans) + paragraphs(steps, plan_tables.risks(possible), commands)
+        return self._diagnosis(plans) + paragraphs(steps, also_deleted(self._style, possible), plan_tables.risks(possible), commands)
 
     def _finish_run(self) -> None:
         report, style = self._report, self._style

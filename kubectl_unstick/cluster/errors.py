@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.objects import Json, dig
@@ -51,7 +52,15 @@ class ApiError(UnstickError):
 
     @property
     def conversion_failed(self) -> bool:
-        return "conversion webhook for" in self.message
+        return "conversion webhook for" in self.message or bool(self.dropped_version)
+
+    @property
+    def dropped_version(self) -> str:
+        """The version in which an object is stored, if its CRD no longer has that."""
+        found = re.search(
+            r"convert CR from an invalid group/version: [\w.-]+/([\w-]+)", self.message
+        )
+        return found[1] if found else ""
 
     @property
     def corrupt(self) -> bool:

@@ -116,6 +116,10 @@ class View:
             found = await self.once(ref.by_name, lambda: self._fetch(ref.by_name))
         return found if found and ref.uid in ("", found.uid) else None
 
+    async def get_again(self, ref: Ref) -> Object | None:
+        """Past the cache, to show that something still held after other reads."""
+        return await self._client.get(ref)
+
     async def metadata(self, ref: Ref) -> Object | None:
         """Like `get`, but what `remember` was given will do."""
         return self._remembered.get(ref) or await self.get(ref)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import shell
 
@@ -44,12 +45,19 @@ _IN_TREE = {
 }
 
 
+_SNAPSHOT_HANDLES = ("status.snapshotHandle", "status.volumeGroupSnapshotHandle", "spec.source.snapshotHandle")
+
+
 class Disk(NamedTuple):
     driver: str
     handle: str
 
     @classmethod
     def of(cls, volume: Object) -> Disk:
+        """Also of a snapshot's content."""
+        if volume.kind != VOLUME:
+            handle = next(filter(None, map(volume.get, _SNAPSHOT_HANDLES)), "")
+            return cls(volume.get("spec.driver", ""), handle)
         for path, driver in _IN_TREE.items():
             if volume.get(path):
                 return cls(driver, volume.get(path))

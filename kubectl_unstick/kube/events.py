@@ -26,6 +26,7 @@ class Event(NamedTuple):
     source: str
     warning: bool
     text: str
+    reason: str
 
 
 async def events_of(view: View, obj: Object) -> list[Event]:
@@ -86,5 +87,6 @@ def _read(event: Object) -> Event:
         time=next(filter(None, map(parse_time, stamps)), event.created_at),
         source=event.get("reportingComponent") or event.get("source.component", ""),
         warning=event.get("type") == "Warning",
+        reason=event.get("reason", ""),
         text=excerpt(f"event {event.get('reason', '')}: {event.get('message', '')}"),
     )

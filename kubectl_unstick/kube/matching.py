@@ -15,8 +15,8 @@ _SUFFIXES = {
 }
 
 
-def _bytes(quantity: str) -> Fraction:
-    found = re.fullmatch(r"(.*?\d\.?)([A-Za-z]*)", quantity)
+def quantity(text: str) -> Fraction:
+    found = re.fullmatch(r"(.*?\d\.?)([A-Za-z]*)", text)
     return Fraction(found[1]) * _SUFFIXES.get(found[2], 1) if found else Fraction(0)
 
 
@@ -32,7 +32,7 @@ def mismatches(claim: Object, volume: Object, *, reserved: bool = False) -> list
         claim.get("spec.resources.requests.storage", "0"),
         volume.get("spec.capacity.storage", "0"),
     )
-    if _bytes(asked) > _bytes(size):
+    if quantity(asked) > quantity(size):
         found.append(f"size: the claim asks for {asked}, the volume has {size}")
     modes = [each.get("spec.accessModes", []) for each in (claim, volume)]
     if not set(modes[0]) <= set(modes[1]):

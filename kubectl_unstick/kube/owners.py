@@ -10,25 +10,17 @@ from kubectl_unstick.model.objects import Json, Object, Ref
 DEEPEST_CHAIN = 32
 
 
-async def _named(view: View, obj: Object, reference: Json) -> Ref | None:
+async def owner_ref(view: View, obj: Object, reference: Json) -> Ref | None:
     kind = (await view.api_resources()).find(reference["apiVersion"], reference["kind"])
-    if kind is None:
+    # The garbage collector can look up neither of these, so it never collects the object.
+    if kind is None or (kind.namespaced and not obj.namespace):
         return None
     return Ref(kind, obj.namespace if kind.namespaced else "", reference["name"], reference["uid"])
 
 
 async def owner(view: View, obj: Object, reference: Json) -> Object | None:
-    ref = await _named(view, obj, reference)
+    ref = await owner_ref(view, obj, reference)
     return await view.try_get(ref) if ref else None
-
-
-async def is_garbage(view: View, obj: Object) -> bool:
-    """Whether all its owners have gone, so that the garbage collector deletes it."""
-    for reference in obj.owners:
-        ref = await _named(view, obj, reference)
-        if ref is None or await view.try_get(ref) or view.was_unread(ref):
-            return False
-    return bool(obj.owners)
 
 
 async def ancestors(view: View, obj: Object) -> list[Object]:

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
@@ -99,6 +100,16 @@ def has_real_cause(findings: Sequence[Finding]) -> bool:
         for each in findings
     )
 
+class AlsoDeleted(NamedTuple):
+    """An object that Kubernetes deletes because of a plan."""
+
+    ref: Ref
+    because: Ref
+    # An Active Namespace, or a CRD or volume that nobody has deleted.
+    grave: bool
+    # False if a link to it could not be read, so that we only assume it.
+    certain: bool
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -114,6 +125,7 @@ class Plan:
     notes: Sequence[str] = ()
     # Its steps would change it, but it harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
+    also_deleted: Sequence[AlsoDeleted] = ()
 
     @cached_property
     def chain(self) -> list[Finding]:
@@ -171,10 +183,24 @@ class Plan:
         return replace(self, findings=[deep(finding) for finding in self.findings])
 
     def without_steps(self) -> Plan:
-        return self.changed(lambda finding: replace(finding, steps=()))
+        return replace(self.changed(lambda finding: replace(finding, steps=())), also_deleted=())
 
     def plus(self, findings: Sequence[Finding]) -> Plan:
         return replace(self, findings=[*self.findings, *findings]) if findings else self
+
+
+def also_deleted_by(plans: Iterable[Plan]) -> list[AlsoDeleted]:
+    """Each object once, and none that a step deletes or that is a target."""
+    plans = list(plans)
+    named = {plan.target for plan in plans}
+    named |= {
+        step.ref for plan in plans for step in plan.steps if step.action.effect is Effect.DELETES
+    }
+    # Targets in one namespace share one list.
+    lists = {id(plan.also_deleted): plan.also_deleted for plan in plans}.values()
+    return list(
+        {each.ref: each for listed in lists for each in listed if each.ref not in named}.values()
+    )
 
 
 def in_order(steps: Iterable[Step]) -> list[Step]:

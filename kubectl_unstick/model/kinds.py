@@ -105,6 +105,12 @@ ADMISSION_POLICY = _kind(
     _ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", namespaced=False
 )
 
+# These are add-ons, so ask discovery whether, and at which version, they are served.
+SNAPSHOT = _kind("snapshot.storage.k8s.io", "VolumeSnapshot")
+SNAPSHOT_CONTENT = _kind(SNAPSHOT.group, "VolumeSnapshotContent", namespaced=False)
+GROUP_SNAPSHOT = _kind("groupsnapshot.storage.k8s.io", "VolumeGroupSnapshot")
+GROUP_SNAPSHOT_CONTENT = _kind(GROUP_SNAPSHOT.group, "VolumeGroupSnapshotContent", namespaced=False)
+
 SCALABLE = (DEPLOYMENT, STATEFUL_SET, REPLICA_SET, REPLICATION_CONTROLLER)
 POD_CONTROLLERS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB)
 WORKLOADS = (*SCALABLE, DAEMON_SET, JOB, CRON_JOB, POD)

@@ -8,7 +8,15 @@ from enum import Enum
 from typing import NamedTuple
 
 from kubectl_unstick.model.errors import Exit, UnstickError, worst
-from kubectl_unstick.model.findings import Finding, Offer, Plan, Unread, walk
+from kubectl_unstick.model.findings import (
+    AlsoDeleted,
+    Finding,
+    Offer,
+    Plan,
+    Unread,
+    also_deleted_by,
+    walk,
+)
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
 
@@ -42,6 +50,8 @@ class Outcome(NamedTuple):
 
 
 class KeptVolume(NamedTuple):
+    """Or a kept snapshot's content, with its snapshot as `claim`."""
+
     name: str
     claim: str
     driver: str
@@ -72,6 +82,8 @@ class Report:
     outcomes: list[Outcome] = field(default_factory=list)
     unread: dict[tuple[str, str], Unread] = field(default_factory=dict)
     kept_volumes: list[KeptVolume] = field(default_factory=list)
+    kept_snapshots: list[KeptVolume] = field(default_factory=list)
+    also_deleted: dict[Ref, AlsoDeleted] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     too_young: int = 0
@@ -85,6 +97,8 @@ class Report:
         return 128 + self.signal if self.signal else worst(codes)
 
     def add(self, plans: Iterable[Plan]) -> None:
+        plans = list(plans)
+        self.also_deleted.update((each.ref, each) for each in also_deleted_by(plans))
         for plan in plans:
             for depth, finding in walk(plan.findings):
                 # "12 objects" and "3 objects" are one finding at two times.

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from kubectl_unstick.blockers import finalizers
 from kubectl_unstick.blockers.finalizers import RemovalCost
-from kubectl_unstick.checks import crds
 from kubectl_unstick.checks.namespaces.terminating import OWN_FINALIZER, finalization
 from kubectl_unstick.checks.storage import released
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.known_finalizers import ATTACHER
 from kubectl_unstick.kube import storage
+from kubectl_unstick.kube.crds import instances_of, stored_in
 from kubectl_unstick.kube.matching import mismatches
 from kubectl_unstick.kube.owners import dependents_of
-from kubectl_unstick.kube.protections import FOREGROUND, ORPHAN, PROTECTIONS
+from kubectl_unstick.kube.protections import FOREGROUND, ORPHAN, PROTECTIONS, foreign_finalizers
 from kubectl_unstick.kube.storage import UNCLAIMED
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -44,7 +44,7 @@ async def finalize_namespace(context: CheckContext, target: Ref) -> Plan:
     costs = [
         await finalizers.weigh(context, namespace, name) for name in names if name != OWN_FINALIZER
     ]
-    content = _stranding(namespace, OWN_FINALIZER, await context.view.content(target.name))
+    content = _stranding(namespace, OWN_FINALIZER, await stored_in(context.view, target.name))
     if content.risks:
         advice = [f"free its content instead: {context.commands.unstick('ns', target.name)}"]
         content = replace(content, finding=replace(content.finding, advice=advice))
@@ -100,7 +100,9 @@ async def patch_finalizers(context: CheckContext, target: Ref) -> Plan:
         and not obj.get("spec.finalizers")
         and names == obj.finalizers
     ):
-        costs.append(_stranding(obj, names[0], await context.view.content(obj.name)))
+        costs.append(_stranding(obj, names[0], await stored_in(context.view, obj.name)))
+    if obj.kind == CRD and obj.deleting and names == obj.finalizers == foreign_finalizers(obj):
+        costs.append(_stranding(obj, names[0], await instances_of(context.view, obj)))
     findings = finalizers.forced(obj, costs, lambda obj, _: finalizers.removal(obj, names))
     return Plan(obj.ref, findings, goal="", harmless=harmless)
 
@@ -169,8 +171,8 @@ async def _cost(context: CheckContext, obj: Object, name: str) -> RemovalCost:
             "it goes before its dependents",
             Risk.LIVE_CONTROLLER,
         )
-    if obj.kind == CRD and name == crds.CLEANUP:
-        cost = _stranding(obj, name, await crds.instances_of(context.view, obj))
+    if obj.kind == CRD and name == PROTECTIONS[CRD]:
+        cost = _stranding(obj, name, await instances_of(context.view, obj))
         return replace(cost, risks=cost.risks or frozenset({Risk.LIVE_CONTROLLER}))
     if name == PROTECTIONS.get(obj.kind):
         if await _in_use(context, obj):

@@ -68,11 +68,8 @@ async def _namespace(context: CheckContext, target: Ref) -> Plan:
             else await leftovers.finish_reopening(context, namespace)
         )
         return replace(planned, stuck_from=None)
-    if target.uid not in ("", namespace.uid):
-        return Plan(target, result="deleted; somebody has since created a new one")
-    if context.progress.known and not target.uid:
-        detail = "somebody has created it again, so its leftovers are now its content"
-        return Plan(target, [Finding(namespace.ref, Cause.LEFTOVERS, State.BLOCKED, "", detail)])
+    if target.uid != namespace.uid and (target.uid or context.progress.known):
+        return leftovers.created_again(target, namespace)
     return await _object(context, namespace)
 
 

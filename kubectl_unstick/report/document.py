@@ -6,7 +6,7 @@ from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding
 from kubectl_unstick.model.objects import Json, Ref
 from kubectl_unstick.model.options import Commands, Options
-from kubectl_unstick.model.results import Group, Report, Status
+from kubectl_unstick.model.results import Group, KeptVolume, Report, Status
 from kubectl_unstick.model.steps import Step, risk_names
 from kubectl_unstick.model.times import format_time
 from kubectl_unstick.report.equivalents import equivalent
@@ -45,6 +45,11 @@ def document(report: Report, options: Options | None) -> Json:
         "groups": [_group(group) for group in report.groups],
         "unread": [each._asdict() for each in report.unread.values()],
         "keptVolumes": [each._asdict() for each in report.kept_volumes],
+        "keptSnapshots": [_kept_snapshot(each) for each in report.kept_snapshots],
+        "alsoDeleted": [
+            {"object": each.ref.as_json(), "because": each.because.as_json(), "grave": each.grave, "certain": each.certain}
+            for each in report.also_deleted.values()
+        ],
         "notes": report.notes,
         "tooYoung": report.too_young,
         **{key: value for key, value in optional.items() if value},
@@ -77,6 +82,10 @@ def _step(step: Step, status: Status, commands: Commands) -> Json:
         "command": equivalent(step, commands),
         "status": status.value,
     }
+
+
+def _kept_snapshot(kept: KeptVolume) -> Json:
+    return {"snapshot" if key == "claim" else key: value for key, value in kept._asdict().items()}
 
 
 def _group(group: Group) -> Json:

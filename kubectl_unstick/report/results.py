@@ -40,16 +40,14 @@ def table(style: Style, report: Report) -> list[str]:
 
 
 def kept_volumes(style: Style, report: Report) -> list[str]:
-    rows = [
-        [
-            kept.name,
-            kept.claim,
-            kept.destroy
-            or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}",
-        ]
-        for kept in report.kept_volumes
-    ]
-    return style.table(("KEPT VOLUME", "CLAIM", "TO DESTROY ITS DATA"), rows)
+    """And the kept snapshots."""
+
+    def table(headers: tuple[str, str], listed: list[KeptVolume]) -> list[str]:
+        rows = [[kept.name, kept.claim, kept.destroy or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}"] for kept in listed]
+        return style.table((*headers, "TO DESTROY ITS DATA"), rows)
+
+    volumes = table(("KEPT VOLUME", "CLAIM"), report.kept_volumes)
+    return paragraphs(volumes, table(("KEPT SNAPSHOT CONTENT", "SNAPSHOT"), report.kept_snapshots))[:-1]
 
 
 def notes(style: Style, report: Report) -> list[str]:

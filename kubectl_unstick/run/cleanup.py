@@ -12,7 +12,10 @@ from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.storage import claim_ref, policy
 from kubectl_unstick.model.actions import Action
+
+from kubectl_unstick.kube.stores import STORES
 from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import KeptVolume, Status
 from kubectl_unstick.model.steps import Step
@@ -92,24 +95,25 @@ async def _take_back(session: Session, journal: Journal, loan: _Loan) -> str:
     return problem
 
 
-async def list_kept_volumes(session: Session, retained: Iterable[Object]) -> None:
-    view = session.cluster.view()
+async def list_kept(session: Session, retained: Iterable[Object]) -> None:
+    """`retained` are the volumes and snapshot contents, as they were before we set Retain."""
+    view, report = session.cluster.view(), session.report
 
     async def describe(before: Object) -> KeptVolume | None:
-        volume: Object | None = before
+        kind = STORES[before.kind]
+        store: Object | None = before
         with suppress(ApiError):
-            volume = await view.get(before.ref.by_name)
-            if volume and policy(volume) != "Retain":
+            store = await view.get(before.ref.by_name)
+            if store and kind.policy(store) != "Retain":
                 return None
-        disk, claim = Disk.of(before), claim_ref(before)
-        if volume:
-            destroy = destroy_command(session.options.commands, before.name)
-        else:
-            destroy = disk.cloud_command(delete=True)
-        owner = f"{claim.namespace}/{claim.name}" if claim else ""
+        disk, handle = Disk.of(before), kind.handle_of(before)
+        destroy = disk.cloud_command(delete=True) if before.kind == VOLUME else ""
+        if store:
+            destroy = destroy_command(session.options.commands, before.ref)
+        owner = f"{handle.namespace}/{handle.name}" if handle else ""
         return KeptVolume(before.name, owner, disk.driver, disk.handle, destroy)
 
-    unique = {volume.name: volume for volume in retained}
-    session.report.kept_volumes = list(
-        filter(None, await side_by_side(map(describe, unique.values())))
-    )
+    unique = {each.ref.by_name: each for each in retained}
+    for ref, kept in zip(unique, await side_by_side(map(describe, unique.values()))):
+        if kept:
+            (report.kept_volumes if ref.kind == VOLUME else report.kept_snapshots).append(kept)

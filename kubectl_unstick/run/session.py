@@ -89,6 +89,7 @@ class Session:
             self.run,
             progress,
             self._saved,
+            options.purpose,
         )
         return await make_plan(planner, context, target)
 

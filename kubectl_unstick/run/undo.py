@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.storage import claim_ref, policy
+from kubectl_unstick.kube.storage import policy
+from kubectl_unstick.kube.stores import STORES, served
 from kubectl_unstick.kube.webhooks import all_webhooks
 from kubectl_unstick.model.actions import EXEMPTING, Action, Undo
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.history import PastRun, PastStep
-from kubectl_unstick.model.kinds import API_SERVICE, RUN
+from kubectl_unstick.model.kinds import API_SERVICE, RUN, VOLUME
 from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.text import count
@@ -21,6 +22,7 @@ from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.unstick import unstick
 from kubectl_unstick.safety.admission.exemptions import restoration
+from kubectl_unstick.safety.fallout.pending import is_going
 
 
 class _IrreversibleError(Exception):
@@ -135,7 +137,7 @@ async def _reversal(context: CheckContext, done: PastStep) -> Step | None:
     changes = (*await _guards(context, done, obj), *(_back(obj, change) for change in done.changes))
     step = step_on(obj, Action.REVERT, f'revert "{done.summary}"', Edit(changes), "it is as it was")
     if done.action is Action.RETAIN:
-        return replace(step, consequence="its data is destroyed when its claim is deleted")
+        return replace(step, consequence="its data is destroyed once it is released")
     return (
         replace(step, command="# not shown: the patch holds the release's values")
         if done.action.holds_secrets
@@ -158,22 +160,7 @@ async def _guards(context: CheckContext, done: PastStep, obj: Object) -> list[Ch
     if done.action is Action.REMOVE_FINALIZERS and obj.deleting:
         raise _IrreversibleError("a deleting object accepts no new finalizer")
     if done.action is Action.RETAIN:
-        named = claim_ref(obj)
-        claim = await context.view.get(named) if named and obj.phase == "Bound" else None
-        if (
-            claim is None
-            or claim.deleting
-            or obj.deleting
-            or await context.is_ending(claim.namespace)
-        ):
-            raise _IrreversibleError(
-                "Delete would destroy its data; it must be Bound, with nothing deleting"
-            )
-        return [
-            Change.guard(obj, "status", "phase"),
-            Change.guard(obj, "spec", "claimRef"),
-            Change.guard(obj, "metadata", "deletionTimestamp"),
-        ]
+        return await _while_in_use(context, obj)
     if done.action is Action.SET_CLAIM_REF:
         if obj.phase == "Bound" or policy(obj) != "Retain":
             raise _IrreversibleError("its old claimRef would now release the volume")
@@ -182,6 +169,26 @@ async def _guards(context: CheckContext, done: PastStep, obj: Object) -> list[Ch
             Change.guard(obj, "spec", "persistentVolumeReclaimPolicy"),
         ]
     return []
+
+
+async def _while_in_use(context: CheckContext, store: Object) -> list[Change]:
+    """Delete is safe only where nothing is about to release the volume or the snapshot."""
+    kind, view = STORES[store.kind], context.view
+    named = kind.handle_of(store) if store.kind != VOLUME or store.phase == "Bound" else None
+    current = await served(view, [kind.handle])
+    handle = await view.try_get(replace(named, kind=current[0])) if named and current else None
+    if handle is None:
+        raise _IrreversibleError(
+            "Delete would destroy its data: we see nothing that it is bound to"
+        )
+    for obj in (handle, store):
+        if await is_going(context, obj, if_unread=True):
+            raise _IrreversibleError(f"Delete would destroy its data: {obj.ref} may be about to go")
+    paths = (("status", "phase"),) if store.kind == VOLUME else ()
+    return [
+        Change.guard(store, *path)
+        for path in (*paths, ("spec", kind.back_link), ("metadata", "deletionTimestamp"))
+    ]
 
 
 async def _recreation(context: CheckContext, done: PastStep) -> Step | None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kubectl_unstick import __version__
+from kubectl_unstick.cluster.view import View, side_by_side
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan
-from kubectl_unstick.model.history import PastRun
+from kubectl_unstick.model.history import PastRun, PastStep
+from kubectl_unstick.model.kinds import RELEASE, RUN
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.planning.guards import Planner
@@ -24,7 +27,8 @@ from kubectl_unstick.run.writer import Writer
 async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> None:
     report, options = session.report, session.options
     targets = [Target(ref, Plan(ref)) for ref in refs]
-    resumed = _resume(session, targets)
+    interrupted = _unfinished_runs(session, refs)
+    resumed = await session.in_time(_resume(session, targets, interrupted)) if interrupted else []
     journal = Journal(
         None if options.no_backup else options.backup_dir, session.run, _header(session)
     )
@@ -44,12 +48,12 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         tidy = bool(report.run) or (
             options.consent.yes and report.exit_code == Exit.OK and not options.consent.dry_run
         )
-        resumed = resumed if tidy else []
-        clean = await cleanup.remove_exemptions(session, journal, _exemptions(session, resumed))
-        await cleanup.list_kept_volumes(session, _retained(session, resumed))
+        interrupted, resumed = (interrupted, resumed) if tidy else ([], [])
+        clean = await cleanup.remove_exemptions(session, journal, _exemptions(session, interrupted))
+        await cleanup.list_kept(session, _retained(session, resumed))
         journal.close(report.exit_code, in_order=clean and report.exit_code == Exit.OK)
     named = {ref.by_name for ref in refs}
-    for run in resumed if clean and report.exit_code == Exit.OK else ():
+    for run in interrupted if clean and report.exit_code == Exit.OK else ():
         if all(target.by_name in named for step in run.steps for target in step.targets):
             mark_finished(run)
 
@@ -64,17 +68,62 @@ def _header(session: Session) -> dict[str, str]:
     }
 
 
-def _resume(session: Session, targets: list[Target]) -> list[PastRun]:
-    """The runs on these targets that did not reach their goal. This one carries them on."""
-    by_name = {target.ref.by_name: target for target in targets}
-    resumed = {}
-    for run in session.history.unfinished():
-        for step in run.steps if run.cluster.same_as(session.identity) else ():
+def _unfinished_runs(session: Session, refs: Sequence[Ref]) -> list[PastRun]:
+    """The runs on targets of these names that did not reach their goal."""
+    names = {ref.by_name for ref in refs}
+    return [
+        run
+        for run in session.history.unfinished()
+        if run.cluster.same_as(session.identity)
+        and any(
+            ref.by_name in names
+            for step in run.steps
+            if step.may_have_applied
+            for ref in step.targets
+        )
+    ]
+
+
+async def _resume(session: Session, targets: list[Target], runs: list[PastRun]) -> list[PastRun]:
+    """Those that were about these very objects. This run carries them on."""
+    view, by_name = session.cluster.view(), {target.ref.by_name: target for target in targets}
+    done: dict[tuple[str, Ref], list[PastStep]] = defaultdict(list)
+    for run in runs:
+        for step in (step for step in run.steps if step.may_have_applied):
             for ref in step.targets:
-                if ref.by_name in by_name and step.may_have_applied:
-                    by_name[ref.by_name].progress.inherited.add(step.action)
-                    resumed[run.id] = run
-    return list(resumed.values())
+                if ref.by_name in by_name:
+                    done[run.id, ref.by_name].append(step)
+    same = await side_by_side(
+        _is_same(session, view, name, steps) for (_, name), steps in done.items()
+    )
+    carried_on = set()
+    for ((run_id, name), steps), is_same in zip(done.items(), same):
+        if is_same:
+            by_name[name].progress.inherited.update(step.action for step in steps)
+            carried_on.add(run_id)
+    return [run for run in runs if run.id in carried_on]
+
+
+async def _is_same(session: Session, view: View, name: Ref, steps: list[PastStep]) -> bool:
+    """Whether the steps were about the object that has this name now, if any has it."""
+    uids = {ref.uid for step in steps for ref in (step.ref, *step.targets) if ref.by_name == name}
+    try:
+        if name.kind == RELEASE:
+            from kubectl_unstick.checks.helm.release import read
+
+            release = await read(view, name, session.options.intent.helm_driver)
+            return release is None or uids == {""} or release.ref.uid in uids
+        now = None if name.kind == RUN else await view.get(name)
+    except UnstickError:
+        # The plan meets the same error, and reports it.
+        return False
+    made = {step.action for step in steps if step.ref == name}
+    return (
+        now is None
+        or now.uid in uids
+        or Action.REOPEN in made
+        or (not now.deleting and (Action.CREATE in made or uids == {""}))
+    )
 
 
 def _exemptions(session: Session, resumed: list[PastRun]) -> list[tuple[Ref, str]]:

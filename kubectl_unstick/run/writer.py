@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubectl_unstick.cluster.client import IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.kinds import CLAIM, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
@@ -41,12 +42,14 @@ class Writer:
         view = self._session.cluster.view()
 
         async def prepare(step: Step) -> Entry | Result:
-            if step.write is None:
+            if step.write is None and step.action is not Action.TAKE_ALONG:
                 return Result(Status.APPLIED)
             try:
                 before = await view.get(step.ref)
             except ApiError as error:
                 return Result(Status.FAILED if error.forbidden else Status.STALE, str(error))
+            if step.write is None:
+                return Entry(step, before, steps[step])
             if step.write.applies(before) if before else isinstance(step.write, Create):
                 return Entry(step, before, steps[step])
             return Result(Status.STALE, f"{step.ref} keeps changing")
@@ -102,7 +105,9 @@ class Writer:
         return result
 
     async def _exchange(self, step: Step, before: Object | None) -> Result:
-        assert step.write is not None
+        if step.write is None:
+            # It was only to be saved.
+            return Result(Status.APPLIED)
         try:
             reply = Object(
                 step.ref.kind, await self._client.write(step.write.request(step.ref, before))

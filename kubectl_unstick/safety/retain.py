@@ -1,62 +1,77 @@
-"""Before any other write, `Retain` on each volume that a plan could release."""
+"""Before any other write, `Retain` on each volume and snapshot that a plan could release."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube import storage
 from kubectl_unstick.kube.disks import Disk
+from kubectl_unstick.kube.stores import STORES
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.steps import Risk, Step, step_on
 from kubectl_unstick.model.text import compact
 from kubectl_unstick.model.writes import Change, Edit
-from kubectl_unstick.safety.reach import volumes_at_risk
-
-_POLICY = "persistentVolumeReclaimPolicy"
 
 
-async def protection(context: CheckContext, plan: Plan) -> list[Finding]:
-    findings = []
-    for ref in await volumes_at_risk(context, plan):
-        volume = await context.view.try_get(ref)
-        if volume and storage.policy(volume) != "Retain":
-            findings.append(_retain(context, volume))
-        elif volume is None and context.view.was_unread(ref):
+async def protection(context: CheckContext, stores: Iterable[Ref]) -> list[Finding]:
+    refs, findings = sorted(stores, key=lambda ref: (ref.kind.plural, ref.name)), []
+    for ref, store in zip(refs, await side_by_side(map(context.view.try_get, refs))):
+        if store and STORES[ref.kind].policy(store) != "Retain":
+            findings.append(retention(context, store))
+        elif store is None and context.view.was_unread(ref):
             findings.append(unprotected(context, ref, "we may not read its reclaim policy"))
     return findings
 
 
-def unprotected(context: CheckContext, volume: Ref, why: str) -> Finding:
-    consequence = "its data is destroyed once its claim has gone"
-    step = Step(Action.LET_VOLUME_GO, volume, "leave it unprotected", consequence)
-    step = replace(step, risks=frozenset({Risk.DATA_LOSS}))
+def retention(context: CheckContext, store: Object) -> Finding:
+    kind = STORES[store.kind]
+    handle, noun = kind.handle_of(store), "claim" if store.kind == VOLUME else "snapshot"
+    whose = f" of {noun} {handle.namespace}/{handle.name}" if handle else ""
+    detail = f"policy {kind.policy(store)} would destroy the data{whose}"
+    if context.intent.delete_volumes:
+        return unprotected(context, store.ref, detail)
+    write = Edit((Change.of(store, ("spec", kind.policy_field), "Retain"),))
+    step = step_on(store, Action.RETAIN, "set Retain", write, "its data is kept")
+    if store.deleting and not context.intent.rescue:
+        consequence = f"the data outlives the only object that names it ({Disk.of(store)})"
+        step = replace(step, consequence=consequence, risks=frozenset({Risk.LEAK}))
+    return Finding(store.ref, _cause(store.ref), State.INFO, "", detail, steps=[step])
+
+
+def unprotected(context: CheckContext, ref: Ref, why: str) -> Finding:
+    """`ref` is a volume or a snapshot's content or, where we cannot even name those, the target."""
+    summary, consequence = "leave it unprotected", "its data is destroyed once it is released"
+    if ref.kind not in STORES:
+        summary, consequence = "leave unread volumes unprotected", "their data may be destroyed"
+    step = Step(Action.LET_VOLUME_GO, ref, summary, consequence, risks=frozenset({Risk.DATA_LOSS}))
     # It writes nothing, so only our own record shows that it was taken.
     steps = [] if step in context.progress.steps(step.action) else [step]
-    finding = Finding(volume, Cause.VOLUME_AT_RISK, State.INFO, "", why, steps=steps)
+    finding = Finding(ref, _cause(ref), State.INFO, "", why, steps=steps)
     if context.intent.delete_volumes:
         return finding
-    advice = ["to keep its data, have an administrator run this command"]
+    advice = ["to keep the data, have an administrator run this command"]
     return replace(finding, advice=advice, needs_flag="--delete-volumes")
 
 
-def destroy_command(commands: Commands, volume: str) -> str:
-    return commands.kubectl("patch", "pv", volume, "-p", compact({"spec": {_POLICY: "Delete"}}))
+def destroy_command(commands: Commands, store: Ref) -> str:
+    patch = compact({"spec": {STORES[store.kind].policy_field: "Delete"}})
+    if store.kind == VOLUME:
+        return commands.kubectl("patch", "pv", store.name, "-p", patch)
+    # Unlike a volume, a snapshot's content is destroyed only when it is deleted itself.
+    allow = commands.kubectl("patch", *store.words, "--type=merge", "-p", patch)
+    return f"{allow} && {commands.kubectl('delete', *store.words, '--ignore-not-found')}"
 
 
-def _retain(context: CheckContext, volume: Object) -> Finding:
-    claim = storage.claim_ref(volume)
-    of_claim = f" of claim {claim.namespace}/{claim.name}" if claim else ""
-    detail = f"policy {storage.policy(volume)} would destroy the data{of_claim}"
-    if context.intent.delete_volumes:
-        return unprotected(context, volume.ref, detail)
-    write = Edit((Change.of(volume, ("spec", _POLICY), "Retain"),))
-    step = step_on(volume, Action.RETAIN, "set Retain", write, "its data is kept")
-    if volume.deleting and not context.intent.rescue:
-        consequence = f"the disk outlives its volume object ({Disk.of(volume)})"
-        step = replace(step, consequence=consequence, risks=frozenset({Risk.LEAK}))
-    return Finding(volume.ref, Cause.VOLUME_AT_RISK, State.INFO, "", detail, steps=[step])
+def _cause(ref: Ref) -> Cause:
+    return (
+        Cause.SNAPSHOT_AT_RISK
+        if ref.kind in STORES and ref.kind != VOLUME
+        else Cause.VOLUME_AT_RISK
+    )

@@ -8,9 +8,8 @@ from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
-from kubectl_unstick.model.kinds import CRD, NAMESPACE
 from kubectl_unstick.model.objects import Object
-from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.writes import Change, Delete
 
 # Kinds that are not listed go last, as they do in Helm.
@@ -63,11 +62,4 @@ def _rank(obj: Object) -> int:
 
 def _deletion(obj: Object) -> Step:
     write = Delete(guards=(Change.guard(obj, "metadata", "annotations"),))
-    step = replace(step_on(obj, Action.DELETE, "delete", write), rank=_rank(obj))
-    if obj.kind in (NAMESPACE, CRD):
-        return replace(
-            step,
-            consequence="takes other people's objects with it",
-            risks=frozenset({Risk.DATA_LOSS}),
-        )
-    return step
+    return replace(step_on(obj, Action.DELETE, "delete", write), rank=_rank(obj))

@@ -8,11 +8,12 @@ from dataclasses import replace
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.checks.namespaces.terminating import follow_content
 from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.kube.crds import stored_in
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, ForbiddenError
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import CLAIM, WORKLOADS
+from kubectl_unstick.model.kinds import CLAIM, CRD, WORKLOADS
 from kubectl_unstick.model.objects import OUR_NAME, Object, Ref
 from kubectl_unstick.model.steps import Risk, Step, step_on
 from kubectl_unstick.model.text import count, some
@@ -32,15 +33,20 @@ def was_reopened(namespace: Object) -> bool:
 
 
 async def plan(context: CheckContext, target: Ref) -> Plan:
-    content = await context.view.content(target.name)
+    content = await stored_in(context.view, target.name)
+    # The lists took time. What they show may be the content of a namespace that is new.
+    if content.objects and (new := await context.view.get_again(target.by_name)):
+        return created_again(target, new)
     if not content.objects:
+        if context.view.is_unread(CRD) and not content.gaps:
+            return context.gone(target)
         if not content.gaps:
             return context.gone(target, "deleted, nothing left behind")
         # The controller emptied a namespace that we saw, unless somebody forced it meanwhile.
         if target.uid:
             return context.gone(target)
         if not context.progress.underway and all(
-            error.forbidden for error in content.failed.values()
+            error.code in (403, 404) for error in content.failed.values()
         ):
             return context.gone(target)
         raise CannotTellError(
@@ -75,6 +81,13 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
         steps=[await _reopen(context, target)] if must_reopen else [],
     )
     return Plan(target, [finding]).changed(_patch_once_reopened)
+
+
+def created_again(target: Ref, namespace: Object) -> Plan:
+    if target.uid:
+        return Plan(target, result="deleted; somebody has since created a new one")
+    detail = "somebody has created it again, so its leftovers are now its content"
+    return Plan(target, [Finding(namespace.ref, Cause.LEFTOVERS, State.BLOCKED, "", detail)])
 
 
 async def finish_reopening(context: CheckContext, namespace: Object) -> Plan:

@@ -9,6 +9,7 @@ from kubectl_unstick.blockers import apiservices, conversion, finalizers
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.crds import stored_in
 from kubectl_unstick.kube.events import conditions
 from kubectl_unstick.kube.protections import FOREGROUND, foreign_finalizers
 from kubectl_unstick.model.actions import Action
@@ -40,7 +41,7 @@ async def follow_content(context: CheckContext, content: Sweep) -> list[Finding]
 
 
 async def explain(context: CheckContext, namespace: Object) -> list[Finding]:
-    content = await context.view.content(namespace.name)
+    content = await stored_in(context.view, namespace.name)
     listed = namespace.get("spec.finalizers", [])
     children = await follow_content(context, content)
     dead = (
@@ -107,10 +108,12 @@ async def _own_finalizers(
         context, namespace, names, until_empty if listed else until_proved
     )
     must_prove = any(step.waits_for == until_proved for each in findings for step in each.steps)
-    forbidden = [kind.resource for kind, error in content.failed.items() if error.forbidden]
+    forbidden = [
+        kind.resource for kind, error in content.failed.items() if error.code in (403, 404)
+    ]
     if must_prove and forbidden and not content.objects:
         detail = f"it cannot be proved empty: could not read {some(forbidden)}"
-        advice = ["run this as a user who may list every kind in the namespace"]
+        advice = ["every kind must serve a version, and you must be allowed to list it"]
         findings.append(
             Finding(namespace.ref, Cause.UNREAD, State.LEFT, "unread kinds", detail, advice=advice)
         )

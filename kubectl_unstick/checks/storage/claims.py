@@ -18,6 +18,7 @@ from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, step_on
 from kubectl_unstick.model.text import some
 from kubectl_unstick.model.writes import Change, Delete, Edit
+from kubectl_unstick.safety.fallout.pending import is_going
 
 PROTECTION = PROTECTIONS[CLAIM]
 
@@ -45,7 +46,10 @@ async def explain(context: CheckContext, claim: Object) -> list[Finding]:
 async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Finding]:
     above = await owners.ancestors(context.view, pod)
     holders = await context.follow_deletion(pod)
-    if await _is_on_its_way(context, pod, above):
+    # A pod that is only deleting itself may come back. One whose owners go will not.
+    if await is_going(context, next(iter(above), pod), if_unread=False) or (
+        not pod.deleting and await is_going(context, pod, if_unread=False)
+    ):
         return holders + await context.follow_deletions(each for each in above if each.deleting)
     workload = next((each for each in reversed(above) if each.kind in SCALABLE), None)
     # A StatefulSet would answer any deletion with a new claim, on an empty volume.
@@ -63,13 +67,6 @@ async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Findi
     else:
         step = step_on(pod, Action.DELETE, "delete", write, "it stops", [Risk.IN_USE])
     return [replace(row, state=State.FIXABLE, steps=[step.after(until_deleted(claim))])]
-
-
-async def _is_on_its_way(context: CheckContext, pod: Object, above: list[Object]) -> bool:
-    for each in (pod, *above):
-        if each.uid in context.planned_deletions or await owners.is_garbage(context.view, each):
-            return True
-    return any(each.deleting for each in above) or await context.is_ending(pod.namespace)
 
 
 def _state(pod: Object) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from kubectl_unstick.checks.storage.failed_deletion import failed_deletion
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.matching import mismatches
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, policy
@@ -83,6 +84,8 @@ async def explain(context: CheckContext, volume: Object) -> list[Finding]:
         return []
     if volume.phase == "Bound":
         raise UnstickError(f"{volume.ref} is Bound to another claim, so --for does not apply")
+    if not context.intent.for_claim and (failing := await failed_deletion(context, volume)):
+        return [failing]
     finding = replace(describe(volume), goal="Available")
     if wanted is None or held == wanted:
         return [replace(finding, state=State.WAITING, since=None)]

@@ -14,12 +14,14 @@ from kubectl_unstick.checks.storage.describe import describe_volume
 from kubectl_unstick.checks.storage.released import point_at
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Step
+from kubectl_unstick.safety.creation import proved
 
 
 async def plan(context: CheckContext, target: Ref) -> Plan:
@@ -56,7 +58,7 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
     chain = [await describe_volume(context, volume)] if volume else []
     deleting = any(obj and obj.deleting for obj in (claim, volume))
     harmless = not (deleting or context.progress.underway)
-    return Plan(target, [*findings, *chain], goal="Bound", harmless=harmless)
+    return Plan(target, [*await proved(context, findings), *chain], goal="Bound", harmless=harmless)
 
 
 async def _pair(context: CheckContext, target: Ref) -> tuple[Ref | None, Ref | None]:
@@ -70,7 +72,7 @@ async def _pair(context: CheckContext, target: Ref) -> tuple[Ref | None, Ref | N
         claim = claim_ref(source)
         return claim and claim.by_name, target
     # A StatefulSet may have made a new claim meanwhile. The data is on the old volume.
-    old = copy if context.progress.underway else None
+    old = copy if context.progress.did(Action.SET_CLAIM_REF) or context.progress.applied else None
     named = next(filter(None, (volume_ref(each) for each in (old, obj) if each)), None)
     if named or (obj and obj.deleting):
         return target, named

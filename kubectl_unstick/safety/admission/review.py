@@ -8,6 +8,7 @@ from dataclasses import replace
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.webhooks import Webhook
 from kubectl_unstick.model.actions import EXEMPTING, Action
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import compact, some
@@ -22,6 +23,8 @@ _TIME_TO_WORK = 15.0
 
 
 async def review(context: CheckContext, plan: Plan) -> Plan:
+    if any(each.cause is Cause.WRITE_REFUSED for each in plan.having(State.BLOCKED)):
+        return plan
     ours = [step for step in plan.steps if step.write]
     theirs = [step for finding in plan.chain for step in finding.expects]
     refused = await refusals(context, ours, theirs) if ours or theirs else {}
@@ -42,7 +45,11 @@ async def review(context: CheckContext, plan: Plan) -> Plan:
     if not found:
         return plan
     volume_first = any(step.action is Action.RETAIN for step in refused)
-    may_go = (Action.EXEMPT_VOLUME,) if volume_first else (Action.RETAIN, Action.EXEMPT)
+    may_go = (
+        (Action.EXEMPT_VOLUME,)
+        if volume_first
+        else (Action.RETAIN, Action.TAKE_ALONG, Action.EXEMPT)
+    )
 
     def hold_back(finding: Finding) -> Finding:
         held = [

@@ -1,0 +1,1 @@
+"""What a plan sets off: everything that Kubernetes will delete because of its steps."""

@@ -1,0 +1,94 @@
+"""Adds to a plan what its fallout calls for: `Retain`, `data-loss`, and the list of what goes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.model.actions import Action, Effect
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import AlsoDeleted, Finding, Plan, State
+from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.steps import Risk, Step
+from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of
+from kubectl_unstick.safety.retain import protection, unprotected
+
+# Losing one of these, when nobody has deleted it, is never a detail.
+_GRAVE = (NAMESPACE, CRD, VOLUME)
+_CONTAINERS = (NAMESPACE, CRD)
+
+
+async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | None = None) -> Plan:
+    """`setting_off` is the same plan with further steps, which are not to be added yet."""
+    fallout = await fallout_of(context, setting_off or plan)
+    direct = {step.ref for step in plan.steps if step.action.effect is Effect.DELETES}
+    findings, also = await context.view.once(("guard", fallout), lambda: _read(context, fallout))
+    # Stranded content stays in etcd. It is guarded all the same, as the controller may be quicker.
+    shown = [each for each in also if each.grave] if Risk.ORPHANS in plan.risks else also
+    findings = [
+        *findings,
+        *(_taken_along(each) for each in also if each.grave and each.ref not in direct),
+    ]
+    findings += [
+        unprotected(context, plan.target, f"we could not read {place}") for place in fallout.unread
+    ]
+    # These steps write nothing, so only our own record shows that they were taken.
+    taken = {step for step in context.progress.applied if step.write is None}
+    findings = [
+        replace(each, steps=[step for step in each.steps if step not in taken]) for each in findings
+    ]
+    grave = {
+        ref
+        for ref in direct
+        if ref.kind in _CONTAINERS and ref.uid and ref.by_name != plan.target.by_name
+    }
+    if grave:
+        plan = plan.changed(lambda finding: _with_data_loss(finding, grave))
+    return replace(plan.plus(findings), also_deleted=shown)
+
+
+async def _read(context: CheckContext, fallout: Fallout) -> tuple[list[Finding], list[AlsoDeleted]]:
+    also = [
+        AlsoDeleted(obj.ref, because, _is_grave(obj, because), obj.ref not in fallout.assumed)
+        for obj, because in fallout.deleted.values()
+        # What is deleting already is no news, unless it holds other things or data.
+        if because and obj.uid and (not obj.deleting or obj.kind in (*_GRAVE, CLAIM))
+    ]
+    also.sort(
+        key=lambda each: (not each.grave, each.ref.kind.type, each.ref.namespace, each.ref.name)
+    )
+    return await protection(context, fallout.stores), also
+
+
+def _is_grave(obj: Object, because: Ref) -> bool:
+    # A volume that goes with its claim has a step of its own, which --delete-volumes allowed.
+    return obj.kind in _GRAVE and not obj.deleting and because.kind != CLAIM
+
+
+def _taken_along(gone: AlsoDeleted) -> Finding:
+    goes = "goes" if gone.certain else "may go"
+    consequence = f"it {goes} with {gone.because}"
+    step = Step(
+        Action.TAKE_ALONG,
+        gone.ref,
+        "save it, and let it go",
+        consequence,
+        risks=frozenset({Risk.DATA_LOSS}),
+    )
+    detail = f"nobody has deleted it, but it {goes} with {gone.because}"
+    return Finding(gone.ref, Cause.TAKEN_ALONG, State.INFO, "", detail, steps=[step])
+
+
+def _with_data_loss(finding: Finding, grave: set[Ref]) -> Finding:
+    steps = [
+        replace(
+            step,
+            consequence="takes other people's objects with it",
+            risks=step.risks | {Risk.DATA_LOSS},
+        )
+        if step.ref in grave and step.action.effect is Effect.DELETES
+        else step
+        for step in finding.steps
+    ]
+    return replace(finding, steps=steps)
