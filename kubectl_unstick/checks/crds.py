@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.blockers import conversion, finalizers
+from kubectl_unstick.blockers import conversion, corruption, finalizers
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.crds import instances_of
@@ -21,6 +21,7 @@ CLEANUP = PROTECTIONS[CRD]
 async def explain(context: CheckContext, crd: Object) -> list[Finding]:
     instances = await instances_of(context.view, crd)
     children = await conversion.explain_all(context, instances)
+    children += corruption.explain_all(crd.ref, instances)
     children += await context.follow_deletions(instances.objects)
     unread = instances.failed and not children
     # The server deletes them only while its own finalizer is there.

@@ -15,6 +15,7 @@ from kubectl_unstick.model.text import shell
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report import results, survey
 from kubectl_unstick.report.document import document
+from kubectl_unstick.report.fallout import also_deleted
 from kubectl_unstick.report.tables import Style, paragraphs
 
 
@@ -98,7 +99,9 @@ class Screen:
             else []
         )
         steps = plan_tables.steps(self._style, possible)
-        return self._diagnosis(plans) + paragraphs(steps, also_deleted(self._style, possible), plan_tables.risks(possible), commands)
+        return self._diagnosis(plans) + paragraphs(
+            steps, also_deleted(self._style, possible), plan_tables.risks(possible), commands
+        )
 
     def _finish_run(self) -> None:
         report, style = self._report, self._style

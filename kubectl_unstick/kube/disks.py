@@ -45,7 +45,11 @@ _IN_TREE = {
 }
 
 
-_SNAPSHOT_HANDLES = ("status.snapshotHandle", "status.volumeGroupSnapshotHandle", "spec.source.snapshotHandle")
+_SNAPSHOT_HANDLES = (
+    "status.snapshotHandle",
+    "status.volumeGroupSnapshotHandle",
+    "spec.source.snapshotHandle",
+)
 
 
 class Disk(NamedTuple):

@@ -47,7 +47,12 @@ def document(report: Report, options: Options | None) -> Json:
         "keptVolumes": [each._asdict() for each in report.kept_volumes],
         "keptSnapshots": [_kept_snapshot(each) for each in report.kept_snapshots],
         "alsoDeleted": [
-            {"object": each.ref.as_json(), "because": each.because.as_json(), "grave": each.grave, "certain": each.certain}
+            {
+                "object": each.ref.as_json(),
+                "because": each.because.as_json(),
+                "grave": each.grave,
+                "certain": each.certain,
+            }
             for each in report.also_deleted.values()
         ],
         "notes": report.notes,

@@ -5,10 +5,16 @@ from __future__ import annotations
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.goals import GOALS
 from kubectl_unstick.model.options import Options, Purpose
-from kubectl_unstick.model.results import Outcome, Report, Status
+from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
+from kubectl_unstick.report.tables import (
+    Style,
+    namespace_cell,
+    objects_cell,
+    paragraphs,
+    spans_namespaces,
+)
 
 _WORDS = {Status.APPLIED: "done", Status.FAILED: "failed", Status.UNKNOWN: "sent, fate unknown"}
 _MOST_NOTES = 30
@@ -43,11 +49,21 @@ def kept_volumes(style: Style, report: Report) -> list[str]:
     """And the kept snapshots."""
 
     def table(headers: tuple[str, str], listed: list[KeptVolume]) -> list[str]:
-        rows = [[kept.name, kept.claim, kept.destroy or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}"] for kept in listed]
+        rows = [
+            [
+                kept.name,
+                kept.claim,
+                kept.destroy
+                or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}",
+            ]
+            for kept in listed
+        ]
         return style.table((*headers, "TO DESTROY ITS DATA"), rows)
 
     volumes = table(("KEPT VOLUME", "CLAIM"), report.kept_volumes)
-    return paragraphs(volumes, table(("KEPT SNAPSHOT CONTENT", "SNAPSHOT"), report.kept_snapshots))[:-1]
+    return paragraphs(volumes, table(("KEPT SNAPSHOT CONTENT", "SNAPSHOT"), report.kept_snapshots))[
+        :-1
+    ]
 
 
 def notes(style: Style, report: Report) -> list[str]:

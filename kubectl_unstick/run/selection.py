@@ -9,6 +9,7 @@ from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.goals import GOALS
 from kubectl_unstick.model.kinds import RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.run.session import Session
 
 
@@ -28,7 +29,9 @@ async def resolve_targets(session: Session) -> list[Ref]:
             from kubectl_unstick.planning.survey import suspects_of
 
             scope = "" if selection.all_namespaces else namespace
-            refs += await suspects_of(view, kind, scope, selection.labels)
+            # A release that is not locked can still fail its next upgrade.
+            every = options.intent.repair or options.purpose is Purpose.EXPLAIN
+            refs += await suspects_of(view, kind, scope, selection.labels, every_release=every)
     return list(dict.fromkeys(refs))
 
 

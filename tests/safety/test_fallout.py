@@ -55,7 +55,14 @@ def test_link_that_may_not_be_read_leads_on(cluster, plugin, disks, ns, hidden):
     middle = cluster.create(manifest("Secret", "middle", ns, ownerReferences=owned_by(app)))
     volume, claim = disks.bound("data", ns, ownerReferences=owned_by(middle))
     cluster.delete(app)
-    core = {"configmaps", "secrets", "pods", "namespaces", "persistentvolumes", "persistentvolumeclaims"}
+    core = {
+        "configmaps",
+        "secrets",
+        "pods",
+        "namespaces",
+        "persistentvolumes",
+        "persistentvolumeclaims",
+    }
     rules = [access.rule(sorted(core - {hidden}), ["get", "list", "patch"], [""])]
     kubeconfig = access.restricted_kubeconfig(cluster, ns, ns, everywhere=rules)
 
@@ -106,7 +113,7 @@ def test_undo_keeps_retain_while_the_owner_of_the_claim_goes(cluster, plugin, di
 
 
 def test_snapshots_unserved_kinds_and_dropped_versions(private_cluster, private_plugin):
-    """These change what every namespace of a cluster holds, so they share a cluster of their own."""
+    """These change what every namespace of a cluster holds, so they get one of their own."""
     cluster, plugin = private_cluster, private_plugin
     snapshots.install(cluster)
     for name in ("snap", "unserved", "mill"):
@@ -129,7 +136,10 @@ def test_snapshots_unserved_kinds_and_dropped_versions(private_cluster, private_
     cluster.create(objects.instance(relics, "old", "unserved"))
     cluster.create(held("notes", "unserved"))
     cluster.patch(relics, [{"op": "replace", "path": "/spec/versions/0/served", "value": False}])
-    wait_for(lambda: states.error_of(cluster.request, "GET", "/apis/unserved.example/v1/widgets"), "no version")
+    wait_for(
+        lambda: states.error_of(cluster.request, "GET", "/apis/unserved.example/v1/widgets"),
+        "no version",
+    )
     states.terminate(cluster, "unserved")
 
     result = plugin.now("ns unserved --yes").mentions("widgets.unserved.example")

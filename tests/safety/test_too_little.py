@@ -12,7 +12,9 @@ from support.storage import POLICY
 def test_rescue_first_proves_that_the_quota_has_room(cluster, plugin, storage, ns, room, code):
     _, claim = storage.bound()
     storage.pod()
-    quota = cluster.create(manifest("ResourceQuota", "disks", ns, spec={"hard": {"requests.storage": room}}))
+    quota = cluster.create(
+        manifest("ResourceQuota", "disks", ns, spec={"hard": {"requests.storage": room}})
+    )
     cluster.wait(quota, "status.used")
     cluster.delete(claim)
 
@@ -61,7 +63,9 @@ def test_namespace_created_again_between_two_reads_is_left_alone(cluster, plugin
     assert cluster.is_untouched(fresh[0])
 
 
-def test_volume_that_its_driver_fails_to_destroy_is_not_made_available(cluster, plugin, storage, ns):
+def test_volume_that_its_driver_fails_to_destroy_is_not_made_available(
+    cluster, plugin, storage, ns
+):
     volume = storage.released("Delete")
     cluster.create(objects.warning(volume, "VolumeFailedDelete", "UnauthorizedOperation"))
 
@@ -86,7 +90,11 @@ def test_last_finalizer_of_a_crd_waits_for_its_instances(cluster, plugin, ns):
     plugin.now(f"crd widgets.{group} --yes --force")
 
     assert [each.name for each in cluster.our_writes(ns)] == ["one", f"widgets.{group}"]
-    assert not [key for key in cluster.etcd_keys() if group in key and "/events/" not in key and "apiservices" not in key]
+    assert not [
+        key
+        for key in cluster.etcd_keys()
+        if group in key and "/events/" not in key and "apiservices" not in key
+    ]
 
 
 def test_offer_takes_the_place_of_the_goal_that_was_asked_for(cluster, plugin, storage, ns):

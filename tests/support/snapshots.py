@@ -17,6 +17,8 @@ def manifests(name, namespace, **fields):
     status = {"boundVolumeSnapshotContentName": content, "readyToUse": True}
     spec = {"deletionPolicy": "Delete", "volumeSnapshotRef": {"name": name, "namespace": namespace}}
     return (
-        objects.manifest("VolumeSnapshot", name, namespace, apiVersion=version, status=status, **fields),
+        objects.manifest(
+            "VolumeSnapshot", name, namespace, apiVersion=version, status=status, **fields
+        ),
         objects.manifest("VolumeSnapshotContent", content, apiVersion=version, spec=spec),
     )

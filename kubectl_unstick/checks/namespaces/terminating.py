@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_unstick.blockers import apiservices, conversion, finalizers
+from kubectl_unstick.blockers import apiservices, conversion, corruption, finalizers
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext
@@ -44,6 +44,7 @@ async def explain(context: CheckContext, namespace: Object) -> list[Finding]:
     content = await stored_in(context.view, namespace.name)
     listed = namespace.get("spec.finalizers", [])
     children = await follow_content(context, content)
+    children += corruption.explain_all(namespace.ref, content)
     dead = (
         await apiservices.explain(context, content)
         if OWN_FINALIZER in listed or content.gaps

@@ -13,7 +13,9 @@ def disk(world, claim="data", namespace="shop", deleting=False, **fields):
     spec = {"volumeName": name}
     made = world.add(objects.claim(claim, namespace, "", spec, **fields), deleting, phase="Bound")
     volume = objects.volume(name, "", "disk.example")
-    volume["spec"]["claimRef"] = {key: made["metadata"][key] for key in ("name", "namespace", "uid")}
+    volume["spec"]["claimRef"] = {
+        key: made["metadata"][key] for key in ("name", "namespace", "uid")
+    }
     world.add(volume, phase="Bound")
     return made
 
@@ -134,7 +136,9 @@ def test_scale_down_follows_the_retention_policy_and_the_ordinals(world, policy,
         "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
     }
     owner = owned_by(world.add(objects.workload("StatefulSet", "db", "shop", 3, **more)))
-    world.add(objects.pod("db-6", "shop", "n1", "data-db-6", ownerReferences=owner), phase="Running")
+    world.add(
+        objects.pod("db-6", "shop", "n1", "data-db-6", ownerReferences=owner), phase="Running"
+    )
     for ordinal in (5, 7):
         disk(world, f"data-db-{ordinal}")
     claim = disk(world, "data-db-6", deleting=True, finalizers=["kubernetes.io/pvc-protection"])
