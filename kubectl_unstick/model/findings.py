@@ -100,6 +100,7 @@ def has_real_cause(findings: Sequence[Finding]) -> bool:
         for each in findings
     )
 
+
 class AlsoDeleted(NamedTuple):
     """An object that Kubernetes deletes because of a plan."""
 

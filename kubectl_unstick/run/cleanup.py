@@ -10,10 +10,8 @@ from typing import NamedTuple
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.kube.disks import Disk
-from kubectl_unstick.kube.storage import claim_ref, policy
-from kubectl_unstick.model.actions import Action
-
 from kubectl_unstick.kube.stores import STORES
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref

@@ -14,6 +14,8 @@ from kubectl_unstick.run.session import Session
 
 
 async def resolve_targets(session: Session) -> list[Ref]:
+    if session.options.selection.picked:
+        return list(session.options.selection.picked)
     view, options, namespace = session.cluster.view(), session.options, session.namespace
     refs, selection = [], options.selection
     for typed, name in selection.named():

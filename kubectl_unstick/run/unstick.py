@@ -63,6 +63,7 @@ def _header(session: Session) -> dict[str, str]:
         "version": __version__,
         "command": session.options.command,
         "context": session.report.context,
+        "user": session.report.user,
         "server": session.identity.server,
         "clusterUid": session.identity.uid,
     }
