@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.blockers import conversion
+from kubectl_unstick.blockers import conversion, corruption
 from kubectl_unstick.checks.helm import target as helm
 from kubectl_unstick.checks.namespaces import leftovers
 from kubectl_unstick.checks.registry import inspected_kinds
@@ -12,7 +12,7 @@ from kubectl_unstick.checks.storage import rescue
 from kubectl_unstick.checks.storage.targets import with_chain
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.events import conditions, warnings
+from kubectl_unstick.kube.events import own_words, warnings
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
@@ -31,6 +31,8 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
             context.view.get if target.kind in inspected_kinds() else context.view.metadata
         )(target)
     except ApiError as error:
+        if error.corrupt:
+            return Plan(target, [corruption.explain(target, target.kind, error)])
         if not error.conversion_failed:
             raise
         return Plan(target, [await conversion.explain(context, target.kind, error)])
@@ -91,7 +93,7 @@ async def _unknown(context: CheckContext, obj: Object) -> Finding:
         obj.deleted_at,
         [
             f"finalizers: {', '.join(obj.finalizers) or '<none>'}",
-            *conditions(whole),
+            *own_words(whole),
             *await warnings(context.view, obj),
         ],
     )

@@ -47,12 +47,13 @@ async def survey(view: View, namespace: str) -> list[Ref]:
         here = not namespace or obj.namespace == namespace or _claimed_from(obj) == namespace
         return obj if here and is_suspect(obj) else None
 
-    stored = [
-        kind for kind in (await view.api_resources()).stored() if kind.namespaced or not namespace
-    ]
+    # A custom kind may be served at another version than its row names, or not at all.
+    served = {kind: kind for kind in (await view.api_resources()).stored()}
+    stored = [kind for kind in served if kind.namespaced or not namespace]
     looked_at = [
-        kind
+        kind if kind.built_in else served[kind]
         for kind in inspected_kinds()
+        if (kind.built_in or kind in served) and kind != kinds.NAMESPACE
         if kind.namespaced or kind == kinds.VOLUME or not namespace
     ]
     sweep, picked = await asyncio.gather(
@@ -67,11 +68,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
     await _hand_over_content(view, sweep, ending)
-    elsewhere = [
-        obj
-        for obj in (*sweep.objects, *whole)
-        if obj.namespace not in ending and obj.kind != kinds.NAMESPACE
-    ]
+    elsewhere = [obj for obj in (*sweep.objects, *whole) if obj.ref.scope_name not in ending]
     suspects = [obj.ref for obj in elsewhere if obj.deleting or (obj.whole and is_suspect(obj))]
     found = [
         *(Ref(kinds.NAMESPACE, "", name) for name in sorted(ending)),

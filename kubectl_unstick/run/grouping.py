@@ -33,7 +33,7 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
     """`suspects` are all that --all and -A would consider."""
     members: dict[tuple[Cause, str], tuple[Finding, dict[Ref, Plan]]] = {}
     for plan in stuck:
-        for root in _roots(plan):
+        for root in roots(plan):
             detail = "" if root.cause.is_shared else root.detail
             members.setdefault((root.cause, root.held_by + detail), (root, {}))[1][plan.target] = (
                 plan
@@ -48,7 +48,7 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
     )
 
 
-def _roots(plan: Plan) -> list[Finding]:
+def roots(plan: Plan) -> list[Finding]:
     def counts(finding: Finding) -> bool:
         if finding.cause.is_user or (finding.cause is Cause.LEFTOVERS and not finding.held_by):
             return any(map(counts, finding.children))

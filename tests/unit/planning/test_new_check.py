@@ -1,0 +1,56 @@
+"""One row in the registry is enough for every command to find an object, whatever its kind."""
+
+import pytest
+
+from kubectl_unstick.checks import registry
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.planning.survey import suspects_of
+from support.memory import causes
+from support.objects import manifest
+
+OVEN = kinds.Kind("toys.example", "v1", "Oven", "ovens")
+JAMMED = {"jammed": "yes"}
+
+
+class ToyCheck(registry.Check):
+    async def explain(self, context, obj):
+        return [Finding(obj.ref, Cause.UNKNOWN, State.BLOCKED, "", "it is jammed")]
+
+
+@pytest.fixture(autouse=True)
+def row(monkeypatch):
+    of = (kinds.SERVICE, kinds.STORAGE_CLASS, kinds.NAMESPACE, OVEN)
+    check = ToyCheck(of, lambda obj: "jammed" in obj.labels, "")
+    monkeypatch.setattr(registry, "CHECKS", (*registry.CHECKS, check))
+
+
+@pytest.mark.parametrize(
+    ("obj", "in_shop"),
+    [
+        (manifest("Service", "web", "shop", labels=JAMMED), True),
+        (manifest("Namespace", "shop", labels=JAMMED), True),
+        (manifest("Oven", "big", "shop", apiVersion="toys.example/v1", labels=JAMMED), True),
+        (manifest("StorageClass", "fast", labels=JAMMED), False),
+    ],
+)
+def test_why_scan_and_all_find_it(world, obj, in_shop):
+    ref = world.ref(world.add(obj))
+
+    selected = world.run(lambda context: suspects_of(context.view, ref.kind, "", ""))
+
+    assert [each.by_name for each in selected] == [ref]
+    assert causes(world.plan(ref)) == ["unknown"]
+    assert world.scan() == [ref.name]
+    assert world.scan("shop") == ([ref.name] if in_shop else [])
+
+
+@pytest.mark.parametrize("served", [[], ["v1beta1"]])
+def test_scan_asks_for_a_custom_kind_only_at_the_version_that_is_served(world, served):
+    for version in served:
+        world.add(manifest("Oven", "big", "shop", apiVersion=f"toys.example/{version}"))
+
+    world.scan()
+
+    assert {url.split("/")[3] for _, url in world.requests if "/ovens" in url} == set(served)
