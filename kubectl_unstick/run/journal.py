@@ -5,12 +5,14 @@ docs/journal.md describes the format. Every later release must keep reading it.
 
 from __future__ import annotations
 
+import asyncio
 import fcntl
 import json
 import os
 import re
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +31,7 @@ JOURNAL = "journal.jsonl"
 # Present from a run's first write until it, or a run that carries it on, has ended in order.
 UNFINISHED = "unfinished"
 _NEVER_DATA = ("kubernetes.io/", "helm.sh/", "meta.helm.sh/")
+_SYNCING = ThreadPoolExecutor(16)
 
 
 class JournalError(UnstickError):
@@ -54,21 +57,22 @@ class Journal:
         self._file = -1
         self._steps = 0
         self._error: JournalError | None = None
+        self._turn = asyncio.Lock()
 
-    def begin(self, entries: Sequence[Entry]) -> list[int]:
+    async def begin(self, entries: Sequence[Entry]) -> list[int]:
         """Returns the numbers of the steps, once they are on disk."""
         numbers = list(range(self._steps + 1, self._steps + len(entries) + 1))
         self._steps += len(entries)
         if self.folder is None or not entries:
             return numbers
-        with self._writing():
-            if self._file < 0:
-                self._open(self.folder)
-            records = [self._save(self.folder, *pair) for pair in zip(numbers, entries)]
-            for saved in (*(each["saved"] for each in records if "saved" in each), "objects"):
-                _sync(self.folder / saved)
-            self._append(records)
-            os.fsync(self._file)
+        async with self._turn:
+            with self._writing():
+                folders = self._open(self.folder) if self._file < 0 else []
+                records = [self._save(self.folder, *pair) for pair in zip(numbers, entries)]
+                copies = [self.folder / each["saved"] for each in records if "saved" in each]
+                await _sync([*copies, self.folder / "objects", *folders])
+                self._append(records)
+                await _sync([self.folder / JOURNAL])
         return numbers
 
     def finish(self, number: int, status: Status) -> None:
@@ -101,7 +105,8 @@ class Journal:
             )
             raise self._error from None
 
-    def _open(self, folder: Path) -> None:
+    def _open(self, folder: Path) -> list[Path]:
+        """Returns the folders that it changed."""
         for path in (folder.parent, folder, folder / "objects"):
             path.mkdir(mode=0o700, parents=True, exist_ok=path == folder.parent)
         self._file = _private(str(folder / JOURNAL), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -109,8 +114,7 @@ class Journal:
         fcntl.flock(self._file, fcntl.LOCK_EX)
         self._append([{**self._header, "started": format_time(time.time())}])
         (folder / UNFINISHED).touch(mode=0o600)
-        _sync(folder)
-        _sync(folder.parent)
+        return [folder, folder.parent]
 
     def _save(self, folder: Path, number: int, entry: Entry) -> Json:
         step = entry.step
@@ -138,8 +142,9 @@ class Journal:
         return record
 
     def _append(self, records: list[Json]) -> None:
-        with open(self._file, "a", encoding="ascii", closefd=False) as file:
-            file.writelines(json.dumps(record) + "\n" for record in records)
+        data = "".join(json.dumps(record) + "\n" for record in records).encode()
+        while data:
+            data = data[os.write(self._file, data) :]
 
 
 def _copy(step: Step, obj: Object) -> Json:
@@ -163,7 +168,13 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _sync(path: Path) -> None:
+async def _sync(paths: Sequence[Path]) -> None:
+    """Side by side, so that the disk commits them together while earlier steps are being sent."""
+    loop = asyncio.get_running_loop()
+    await asyncio.gather(*(loop.run_in_executor(_SYNCING, _sync_one, path) for path in paths))
+
+
+def _sync_one(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -20,6 +20,7 @@ from kubectl_unstick.run.session import Session
 
 # Steps are saved this many at a time, while the earlier ones are being sent.
 _BATCH = 32
+_BATCHES_AT_ONCE = 3
 _TIME_TO_LAND = 5.0
 
 
@@ -34,7 +35,7 @@ class Writer:
         self._client = session.cluster.client
         self._journal = journal
         self._slots = asyncio.Semaphore(IN_FLIGHT)
-        self._flying: set[asyncio.Task[Result]] = set()
+        self._flying: set[asyncio.Task[dict[Step, Result]]] = set()
         self._stopping = False
 
     async def apply(self, steps: Mapping[Step, Sequence[Ref]]) -> dict[Step, Result]:
@@ -58,32 +59,42 @@ class Writer:
         results = {step: each for step, each in prepared.items() if isinstance(each, Result)}
         self._session.report.steps.update({step: result.status for step, result in results.items()})
         entries = [each for each in prepared.values() if isinstance(each, Entry)]
-        sent = {}
         for start in range(0, len(entries), _BATCH):
-            batch = entries[start : start + _BATCH]
-            for number, entry in zip(self._save(batch), batch):
-                sent[entry.step] = asyncio.ensure_future(self._send(number, entry))
-                self._flying.add(sent[entry.step])
-            await self._until_at_most(_BATCH)
+            results.update(await self._until_at_most(_BATCHES_AT_ONCE - 1))
+            self._flying.add(
+                asyncio.ensure_future(self._save_and_send(entries[start : start + _BATCH]))
+            )
             if len(entries) > _BATCH:
                 self._session.frontend.progress(f"{start} of {len(entries)} writes sent")
-        await self._until_at_most(0)
-        return {**results, **{step: task.result() for step, task in sent.items()}}
+        results.update(await self._until_at_most(0))
+        return {step: results[step] for step in steps}
 
     async def stop(self) -> None:
         """Sends no more of what is queued, and lets what is on its way land."""
         self._stopping = True
         if self._flying:
-            for late in (await asyncio.wait(self._flying, timeout=_TIME_TO_LAND))[1]:
-                late.cancel()
+            landed, late = await asyncio.wait(self._flying, timeout=_TIME_TO_LAND)
+            for batch in late:
+                batch.cancel()
+            # The first error has ended the run, and the others would only repeat it.
+            await asyncio.gather(*landed, return_exceptions=True)
 
-    async def _until_at_most(self, flying: int) -> None:
-        # Unlike gather, wait leaves the writes running when a signal cancels us.
-        while len(self._flying) > flying:
-            _, self._flying = await asyncio.wait(self._flying, return_when=asyncio.FIRST_COMPLETED)
+    async def _until_at_most(self, batches: int) -> dict[Step, Result]:
+        results = {}
+        while len(self._flying) > batches:
+            # Unlike gather, wait leaves the writes running when a signal cancels us.
+            landed, _ = await asyncio.wait(self._flying, return_when=asyncio.FIRST_COMPLETED)
+            for batch in landed:
+                self._flying.remove(batch)
+                results.update(batch.result())
+        return results
 
-    def _save(self, batch: list[Entry]) -> list[int]:
-        numbers = self._journal.begin(batch)
+    async def _save_and_send(self, batch: list[Entry]) -> dict[Step, Result]:
+        results = await asyncio.gather(*map(self._send, await self._save(batch), batch))
+        return {entry.step: result for entry, result in zip(batch, results)}
+
+    async def _save(self, batch: list[Entry]) -> list[int]:
+        numbers = await self._journal.begin(batch)
         session = self._session
         session.report.run, session.report.folder = session.run, str(self._journal.folder or "")
         session.copies += [
