@@ -60,8 +60,15 @@ async def users_of(view: View, claim: Ref) -> list[Object] | None:
 
 
 async def attachments_of(view: View, volume: Object) -> list[Object] | None:
-    listed = await view.try_list(ATTACHMENT)
-    return listed and [each for each in listed if volume_ref(each) == volume.ref.by_name]
+    async def index() -> dict[Ref | None, list[Object]] | None:
+        listed = await view.try_list(ATTACHMENT)
+        by_volume: dict[Ref | None, list[Object]] = {}
+        for each in listed or []:
+            by_volume.setdefault(volume_ref(each), []).append(each)
+        return None if listed is None else by_volume
+
+    attachments = await view.once("attachments by volume", index)
+    return None if attachments is None else attachments.get(volume.ref.by_name, [])
 
 
 def driver_errors(attachment: Object) -> list[str]:
