@@ -26,9 +26,14 @@ PLACEHOLDER_URL = "https://placeholder.invalid"
 
 # Every host takes the same wheels. PyYAML has no pure one, and works without its compiled part.
 WHEEL_TAGS = "--python-version 3.9 --implementation cp --abi cp39 --platform manylinux2014_x86_64"
-# kr8s imports these for whoami, its object classes, exec, port-forward and its kubeconfig reader.
-# The first is compiled code, and the others would add a fifth to the start-up time.
-STAND_INS = ("cryptography/x509.py", "box.py", "httpx_ws.py", "jsonpath.py")
+# kr8s and httpx import these for features that we never call: whoami, object classes, exec,
+# port-forward, the synchronous API, the kubeconfig reader, and host names that are not ASCII.
+# The first is compiled code, and the others would add a third to the start-up time.
+STAND_INS = (
+    *("cryptography/__init__.py", "cryptography/x509.py", "box.py", "httpx_ws.py", "jsonpath.py"),
+    *("anyio/__init__.py", "anyio/from_thread.py", "anyio/to_thread.py"),
+    *("kr8s/_config.py", "idna.py"),
+)
 UNNEEDED = re.compile(
     r"^(kr8s/tests/|kr8s/conftest\.py|_yaml/)|\.(so|pyi|typed)$"
     r"|\.dist-info/(RECORD|WHEEL|entry_points\.txt|top_level\.txt)$"
@@ -54,14 +59,13 @@ def locked_wheels() -> list[Path]:
 
 
 def dependency_files() -> Files:
-    files = dict.fromkeys(STAND_INS, (BUNDLE / "stand_in.py").read_bytes())
-    files["cryptography/__init__.py"] = b""
+    files = {}
     for path in locked_wheels():
         with zipfile.ZipFile(path) as wheel:
             for name in wheel.namelist():
                 if not name.endswith("/") and not UNNEEDED.search(name):
                     files[name] = wheel.read(name)
-    return files
+    return {**files, **dict.fromkeys(STAND_INS, (BUNDLE / "stand_in.py").read_bytes())}
 
 
 def own_files() -> Files:

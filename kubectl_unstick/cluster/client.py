@@ -1,49 +1,55 @@
-"""Requests with bounded concurrency, deadlines, retries and paging."""
+"""Requests with bounded concurrency, deadlines and retries."""
 
 from __future__ import annotations
 
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
-from urllib.parse import urlencode
 
-from kubectl_unstick.cluster.errors import NO_REPLY, TOO_LARGE, ApiError, TimedOutError
+from kubectl_unstick.cluster.errors import NO_REPLY, ApiError, TimedOutError
 from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.cluster.transport import ProxyConnection, Reply
 from kubectl_unstick.model.errors import UnstickError
-from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.text import compact
 from kubectl_unstick.model.writes import Request
 
 IN_FLIGHT = 16
-PAGE_SIZE = 500
+LARGEST_REPLY = 64 * 2**20
 # Longer than the 30s that one webhook may take to time out.
 REQUEST_TIMEOUT = 45.0
 # Seconds between attempts. A server that answers gets a few; one that may be restarting, more.
 _PAUSES = (0.1, 0.4, 1.0)
 _PAUSES_WHEN_AWAY = (0.1, 0.4, 1.0, 2.0, 3.0, 4.0, 5.0, 5.0, 5.0, 5.0)
 _LONGEST_RETRY_AFTER = 30.0
-_LIST_RESTARTS = 3
+# The usual life of a device code.
+_LONGEST_LOGIN = 900.0
+# Seconds between looks at whether kubectl is logging in.
+_LOOK_EVERY = 1.0
 
-# Asks for the server's cache. So does resourceVersion=0, but that turns paging off.
-_ANY_VERSION = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
-
-_JSON = "application/json"
-_METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+JSON = "application/json"
 
 T = TypeVar("T")
 
 
 class Client:
-    def __init__(self, proxy: Proxy, timeout: float | None, log: Callable[[str], None]) -> None:
+    """Clients that share a lock as `logins` take turns at logins that may prompt."""
+
+    def __init__(
+        self,
+        proxy: Proxy,
+        timeout: float | None,
+        log: Callable[[str], None],
+        logins: asyncio.Lock | None = None,
+    ) -> None:
         self._proxy = proxy
+        self._logins = logins
         self._timeout = timeout or REQUEST_TIMEOUT
         self._log = log
-        # Each has a pool of its own: a shared httpx pool spends more CPU than the requests do.
         self._idle: list[ProxyConnection] = []
         self._slots = asyncio.Semaphore(IN_FLIGHT)
         self._greeted = False
@@ -59,7 +65,7 @@ class Client:
         """One request before any fan-out: a login prompts once, and a failure is one line."""
         server = self._proxy.endpoint.server
         try:
-            version = await self.read("/version")
+            version = await self._read_in_turn("/version")
         except ApiError as error:
             if error.code == 401 or "getting credentials" in error.message:
                 raise UnstickError(
@@ -72,8 +78,8 @@ class Client:
             self.minor_version = int("".join(filter(str.isdigit, version.get("minor", ""))) or 0)
         self._greeted = True
 
-    async def read(self, url: str, accept: str = _JSON) -> Json:
-        return await self._retrying("GET", url, {"Accept": accept}, None)
+    async def read(self, url: str, accept: str = JSON, largest: int = LARGEST_REPLY) -> Json:
+        return await self._retrying("GET", url, {"Accept": accept}, None, largest)
 
     async def get(self, ref: Ref) -> Object | None:
         """None if it is gone. Another object of the same name is not the one that `ref` means."""
@@ -87,56 +93,15 @@ class Client:
             raise ApiError(502, f"the reply to {ref.path} is not an object")
         return found if ref.uid in ("", found.uid) else None
 
-    async def collect(
-        self,
-        kind: Kind,
-        namespace: str,
-        pick: Callable[[Object], T | None],
-        *,
-        whole: bool,
-        labels: str = "",
-        may_lag: bool = False,
-    ) -> list[T]:
-        """What `pick` makes of each object, from every page: part of a list is an error."""
-        found: list[T] = []
-        token, limit, restarts = "", PAGE_SIZE, 0
-        while True:
-            query = {"limit": limit, "continue": token, "labelSelector": labels}
-            query.update(_ANY_VERSION if may_lag and not token else {})
-            given = {key: value for key, value in query.items() if value}
-            url = f"{kind.path(namespace)}?{urlencode(given, errors='surrogateescape')}"
-            try:
-                page = await self.read(url, _JSON if whole else _METADATA_LIST)
-            except ApiError as error:
-                if error.not_found:
-                    return []
-                # An aggregated API need not understand the request for a cached list.
-                refused = may_lag and error.code in (400, 422)
-                if (error.code == 410 or refused) and restarts < _LIST_RESTARTS:
-                    found, token, restarts, may_lag = [], "", restarts + 1, False
-                elif error.code == TOO_LARGE and limit == PAGE_SIZE:
-                    # Even the largest objects that etcd takes fit in a page of this size.
-                    limit = 20
-                else:
-                    raise
-                continue
-            if "items" not in page:
-                raise ApiError(502, f"the reply to {url} is not a list")
-            found += filter(None, (pick(Object(kind, item, whole)) for item in page["items"] or []))
-            token = page.get("metadata", {}).get("continue", "")
-            if not token:
-                return found
-            # Every kind's list may be queueing for its next page, and must not hold the last.
-            del page
-
     async def write(self, request: Request) -> Json:
-        content_type = "application/json-patch+json" if request.method == "PATCH" else _JSON
-        headers = {"Accept": _JSON, "Content-Type": content_type}
+        content_type = "application/json-patch+json" if request.method == "PATCH" else JSON
+        headers = {"Accept": JSON, "Content-Type": content_type}
         return await self._retrying(
             request.method,
             request.path,
             headers,
             compact(request.body).encode(errors="backslashreplace"),
+            LARGEST_REPLY,
         )
 
     async def probe(self, request: Request) -> Json:
@@ -147,15 +112,28 @@ class Client:
 
     async def close(self) -> None:
         for connection in self._idle:
-            await connection.close()
+            connection.close()
+
+    async def _read_in_turn(self, url: str) -> Json:
+        """The turn ends with the login, so that a silent server holds up no other."""
+        if not (self._logins and self._proxy.endpoint.login_may_prompt):
+            return await self.read(url)
+        with ExitStack() as until_read:
+            async with self._logins:
+                reading = until_read.enter_context(_started(self.read(url)))
+                while not reading.done():
+                    await asyncio.wait([reading], timeout=_LOOK_EVERY)
+                    if not self._proxy.is_logging_in():
+                        break
+            return await reading
 
     async def _retrying(
-        self, method: str, url: str, headers: dict[str, str], content: bytes | None
+        self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Json:
         attempt = 0
         while True:
             try:
-                return await self._once(method, url, headers, content)
+                return await self._once(method, url, headers, content, largest)
             except ApiError as error:
                 pauses = self._pauses(error, method)
                 if attempt >= len(pauses):
@@ -167,6 +145,9 @@ class Client:
 
     def _pauses(self, error: ApiError, method: str) -> tuple[float, ...]:
         if error.conversion_failed or time.monotonic() < self._given_up_until:
+            return ()
+        # A 429 is also how an eviction is refused, and asking again does not change that.
+        if "disruption budget" in error.message:
             return ()
         # Both refuse a request before it has any effect. After a 401 kubectl logs in again.
         if error.code == 429:
@@ -182,22 +163,23 @@ class Client:
         return _PAUSES_WHEN_AWAY if away else _PAUSES
 
     async def _once(
-        self, method: str, url: str, headers: dict[str, str], content: bytes | None
+        self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Json:
         async with self._slots:
             self._proxy.revive()
-            connection = self._idle.pop() if self._idle else ProxyConnection(self._proxy.socket)
-            if connection.socket != self._proxy.socket:
-                connection = ProxyConnection(self._proxy.socket)
+            connection = self._connection()
             started, outcome = time.monotonic(), "no reply"
             try:
-                exchange = connection.exchange(method, url, headers, content)
-                reply = await asyncio.wait_for(exchange, self._timeout)
+                reply = await self._in_time(
+                    connection.exchange(method, url, headers, content, largest)
+                )
+            except BaseException:
+                connection.close()
+                raise
+            else:
                 outcome = str(reply.code)
-            except asyncio.TimeoutError:
-                raise TimedOutError(self._timeout) from None
-            finally:
                 self._idle.append(connection)
+            finally:
                 self._log(
                     f"{method} {url} {outcome} in {(time.monotonic() - started) * 1000:.0f}ms"
                 )
@@ -205,11 +187,46 @@ class Client:
             self._set_clock(reply)
         return _decode(reply)
 
+    def _connection(self) -> ProxyConnection:
+        while self._idle:
+            connection = self._idle.pop()
+            if connection.socket == self._proxy.socket:
+                return connection
+            connection.close()
+        return ProxyConnection(self._proxy.socket)
+
+    async def _in_time(self, exchange: Awaitable[Reply]) -> Reply:
+        """The request timeout is for the server. It starts anew while kubectl logs in."""
+        sent = since = time.monotonic()
+        with _started(exchange) as task:
+            while True:
+                left = since + self._timeout - time.monotonic()
+                await asyncio.wait([task], timeout=min(_LOOK_EVERY, left))
+                if task.done():
+                    return task.result()
+                now = time.monotonic()
+                if now < sent + _LONGEST_LOGIN and self._proxy.is_logging_in():
+                    since = now
+                elif now >= since + self._timeout:
+                    raise TimedOutError(self._timeout)
+
     def _set_clock(self, reply: Reply) -> None:
         if "date" in reply.headers:
             offset = parsedate_to_datetime(reply.headers["date"]).timestamp() - time.time()
             # The header is cut to whole seconds, so a small difference means none.
             self._clock_offset = offset + 1 if abs(offset) > 3 else 0
+
+
+@contextmanager
+def _started(work: Awaitable[T]) -> Iterator[asyncio.Future[T]]:
+    """Runs the work until the block ends."""
+    task = asyncio.ensure_future(work)
+    try:
+        yield task
+    finally:
+        # If it failed just as we were cancelled, asyncio would print an error that nobody read.
+        if not (task.cancel() or task.cancelled()):
+            task.exception()
 
 
 def _decode(reply: Reply) -> Json:

@@ -16,6 +16,11 @@ from kubectl_unstick.model.objects import Json
 from kubectl_unstick.model.text import excerpt, suggestion, without_password
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# A kuberc can change the default of any flag that we do not give.
+_VIEW_FLAGS = (
+    *("--output=json", "--minify=false", "--flatten=false", "--raw=false", "--merge=true"),
+    "--kubeconfig=",
+)
 
 
 class Endpoint(NamedTuple):
@@ -24,42 +29,25 @@ class Endpoint(NamedTuple):
     context: str
     server: str
     namespace: str
+    # As the kubeconfig names it.
+    user: str
+    # The `exec` section of that user: a program that kubectl runs to log in.
+    login_plugin: Json | None
 
     @property
     def has_path(self) -> bool:
         url = self.server if "://" in self.server else f"//{self.server}"
         return bool(urlsplit(url).path.strip("/"))
 
-
-def resolve(connection: Sequence[tuple[str, str]], namespace: str) -> Endpoint:
-    kubectl = _find_kubectl()
-    given = dict(connection)
-    config = _read_config(kubectl, given.get("kubeconfig"))
-    name = given.get("context") or config.get("current-context", "")
-    context = _entry(config, "context", name)
-    _entry(config, "user", given.get("user", ""))
-    cluster_name = given.get("cluster") or ("" if "server" in given else context.get("cluster", ""))
-    server = given.get("server") or _entry(config, "cluster", cluster_name).get("server")
-    namespace = namespace or context.get("namespace", "")
-    if not server:
-        server = _own_cluster()
-        namespace = namespace or os.environ.get("POD_NAMESPACE", "")
-        namespace = namespace or (_SERVICE_ACCOUNT / "namespace").read_text().strip()
-    # Pinned, so that `kubectl config use-context` in another shell cannot move a restarted proxy.
-    pinned = [*connection, ("context", name)] if name else connection
-    flags = tuple(f"--{flag}={value}" for flag, value in pinned)
-    return Endpoint(kubectl, flags, name, without_password(server), namespace or "default")
+    @property
+    def login_may_prompt(self) -> bool:
+        return self.login_plugin is not None and self.login_plugin.get("interactiveMode") != "Never"
 
 
-def _find_kubectl() -> str:
-    found = shutil.which(os.environ.get("KUBECTL_PATH") or "kubectl") or shutil.which("kubectl")
-    if not found:
-        raise UnstickError("kubectl is not on PATH; install it, or name it in KUBECTL_PATH")
-    return found
-
-
-def _read_config(kubectl: str, path: str | None) -> Json:
-    command = [kubectl, "config", "view", "-o", "json", *([f"--kubeconfig={path}"] if path else [])]
+def read(connection: Sequence[tuple[str, str]]) -> Json:
+    """The merged kubeconfig, without its secrets."""
+    files = [f"--{flag}={value}" for flag, value in connection if flag in ("kubeconfig", "kuberc")]
+    command = [_find_kubectl(), "config", "view", *_VIEW_FLAGS, *files]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     try:
         config: Json = json.loads(done.stdout)
@@ -69,8 +57,53 @@ def _read_config(kubectl: str, path: str | None) -> Json:
     return config
 
 
+def contexts(config: Json) -> list[str]:
+    return list(_entries(config, "context"))
+
+
+def resolve(
+    connection: Sequence[tuple[str, str]], namespace: str, config: Json | None = None
+) -> Endpoint:
+    """Pass the `config` that `read` gave, to resolve many contexts with one call of kubectl."""
+    given = dict(connection)
+    config = config or read(connection)
+    name = given.get("context") or config.get("current-context", "")
+    context = _entry(config, "context", name)
+    _entry(config, "user", given.get("user", ""))
+    user = given.get("user") or context.get("user", "")
+    cluster_name = given.get("cluster") or ("" if "server" in given else context.get("cluster", ""))
+    server = given.get("server") or _entry(config, "cluster", cluster_name).get("server")
+    namespace = namespace or context.get("namespace", "")
+    if not server:
+        server = _own_cluster()
+        namespace = namespace or os.environ.get("POD_NAMESPACE", "")
+        namespace = namespace or (_SERVICE_ACCOUNT / "namespace").read_text().strip()
+    # Pinned, so that `kubectl config use-context` in another shell cannot move a restarted proxy.
+    pinned = [*connection, ("context", name)] if name else connection
+    return Endpoint(
+        kubectl=_find_kubectl(),
+        flags=tuple(f"--{flag}={value}" for flag, value in pinned),
+        context=name,
+        server=without_password(server),
+        namespace=namespace or "default",
+        user=user,
+        login_plugin=(_entries(config, "user").get(user) or {}).get("exec"),
+    )
+
+
+def _find_kubectl() -> str:
+    found = shutil.which(os.environ.get("KUBECTL_PATH") or "kubectl") or shutil.which("kubectl")
+    if not found:
+        raise UnstickError("kubectl is not on PATH; install it, or name it in KUBECTL_PATH")
+    return found
+
+
+def _entries(config: Json, section: str) -> dict[str, Json]:
+    return {each["name"]: each[section] for each in config.get(f"{section}s") or []}
+
+
 def _entry(config: Json, section: str, name: str) -> Json:
-    entries = {each["name"]: each[section] for each in config.get(f"{section}s") or []}
+    entries = _entries(config, section)
     if name and name not in entries:
         hint = suggestion(name, entries) or f"; see kubectl config get-{section}s"
         raise UnstickError(f'the kubeconfig has no {section} "{name}"{hint}')

@@ -12,6 +12,7 @@ import re
 import subprocess
 import tempfile
 import threading
+import time
 from typing import IO
 
 from kubectl_unstick.cluster.kubeconfig import Endpoint
@@ -27,14 +28,26 @@ rm -rf "$1"
 """
 # kubectl's own log repeats what the replies tell us. Anything else comes from a login plugin.
 _LOG_LINE = re.compile(rb"^(?:[EFIW]\d{4} \d\d:|\d{4}/\d\d/\d\d \d\d:|[Ee]rror: ).*\n?", re.M)
+# A kuberc can change the default of any flag that we do not give. kubectl listens on no port beside
+# a socket, but refuses any other number. An empty value leaves the choice to the kubeconfig.
+_FLAGS = (
+    *("--port=8001", "--api-prefix=/", "--www=", "--accept-hosts=^localhost$"),
+    *("--accept-paths=^.*", "--reject-paths=^$", "--reject-methods=^$"),
+    *("--kubeconfig=", "--server=", "--cluster=", "--user=", "--as=", "--token="),
+)
 # A socket's whole path must fit in about 100 bytes.
 _LONGEST_FOLDER = 70
+
+
+def _tools_env() -> dict[str, str]:
+    return {"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath}
 
 
 class Proxy:
     def __init__(self, endpoint: Endpoint, *, may_prompt: bool) -> None:
         self.endpoint = endpoint
         self._may_prompt = may_prompt
+        self._logging_in, self._looked_at = False, 0.0
         self._start()
 
     def _start(self) -> None:
@@ -46,11 +59,11 @@ class Proxy:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
+            env=_tools_env(),
             start_new_session=True,
             bufsize=0,
         )
-        flags = [f"--unix-socket={self.socket}", "--reject-paths=^$", *self.endpoint.flags]
+        flags = [f"--unix-socket={self.socket}", *_FLAGS, *self.endpoint.flags]
         if self.endpoint.has_path:
             flags.append("--append-server-path")
         self._process = subprocess.Popen(
@@ -90,6 +103,14 @@ class Proxy:
         self._listener.join(timeout=2)
         said = excerpt(self._last_words.decode(errors="replace")).removeprefix("error: ")
         raise UnstickError(f"kubectl proxy did not start: {said}")
+
+    def is_logging_in(self) -> bool:
+        """A login plugin is the only child that kubectl starts. Without pgrep, assume one runs."""
+        if self.endpoint.login_plugin and time.monotonic() > self._looked_at + 0.5:
+            look = ["/bin/sh", "-c", f"pgrep -P {self._process.pid}"]
+            found = subprocess.run(look, env=_tools_env(), capture_output=True, check=False)
+            self._logging_in, self._looked_at = found.returncode != 1, time.monotonic()
+        return self._logging_in
 
     def revive(self) -> None:
         """SIGTERM to the process group ends the proxy, and clean-up still needs one."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Mapping
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple, cast
 
+import h11
 import httpx
-import kr8s
 import kr8s.asyncio
 
 from kubectl_unstick import __version__
 from kubectl_unstick.cluster.errors import NO_REPLY, TOO_LARGE, ApiError
 from kubectl_unstick.model.objects import OUR_NAME
 
-LARGEST_REPLY = 64 * 2**20
+_CHUNK = 2**18
 
 
 class Reply(NamedTuple):
@@ -25,34 +27,32 @@ class Reply(NamedTuple):
 class ProxyConnection(kr8s.asyncio.Api):
     """Left to read a kubeconfig, kr8s can reach another cluster or user than kubectl does.
 
-    So its authentication is never awaited, and these two private hooks aim it at the socket.
+    So its authentication is never set up, and these two private hooks aim it at the socket.
     """
 
     def __init__(self, socket: str) -> None:
-        super().__init__(bypass_factory=True, serviceaccount="")
+        self.auth = cast(Any, SimpleNamespace(tls_server_name=None))
+        self._session = None
         self.socket = socket
+        self._transport = _SocketTransport(socket)
 
     async def _create_session(self) -> None:
-        self._session = httpx.AsyncClient(
-            base_url="http://localhost",
-            # There is no TLS on the socket, and loading CA certificates is slow.
-            transport=httpx.AsyncHTTPTransport(uds=self.socket, verify=False),
-            headers={"User-Agent": f"{OUR_NAME}/{__version__}"},
-            timeout=None,
-            trust_env=False,
-        )
-        # Without this header the proxy negotiates compression, and undoes it faster than we can.
-        del self._session.headers["Accept-Encoding"]
+        self._session = httpx.AsyncClient(transport=self._transport, timeout=None, trust_env=False)
+        # Without Accept-Encoding the proxy negotiates compression, and undoes it for us.
+        self._session.headers.clear()
+        self._session.headers["User-Agent"] = f"{OUR_NAME}/{__version__}"
 
     def _construct_url(
         self, version: str = "v1", base: str = "", namespace: str | None = None, url: str = ""
     ) -> str:
         # kr8s would turn /apis into /apis/, which silently gives legacy discovery.
-        return url
+        return f"http://localhost{url}"
 
     async def exchange(
-        self, method: str, url: str, headers: dict[str, str], content: bytes | None
+        self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Reply:
+        """After an error, the connection is of no more use."""
+        self._transport.largest = largest
         try:
             async with self.call_api(
                 method,
@@ -62,18 +62,53 @@ class ProxyConnection(kr8s.asyncio.Api):
                 headers=headers,
                 content=content,
             ) as response:
-                body = bytearray()
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > LARGEST_REPLY:
-                        limit = f"{LARGEST_REPLY // 2**20} MiB"
-                        raise ApiError(
-                            TOO_LARGE, f"the reply to {url} is over the limit of {limit}"
-                        )
-                return Reply(response.status_code, response.headers, bytes(body))
-        except (httpx.HTTPError, kr8s.APITimeoutError) as error:
+                body = b"".join([chunk async for chunk in response.aiter_raw()])
+                # A response refers to itself, and would keep its body until garbage is collected.
+                response.stream = httpx.ByteStream(b"")
+                return Reply(response.status_code, response.headers, body)
+        except (OSError, h11.ProtocolError, httpx.HTTPError) as error:
             raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from None
 
-    async def close(self) -> None:
-        if self._session:
-            await self._session.aclose()
+    def close(self) -> None:
+        self._transport.disconnect()
+
+
+class _SocketTransport(httpx.AsyncBaseTransport):
+    """httpx's own transport is a pool on top of anyio. It doubles the CPU time of a request."""
+
+    def __init__(self, socket: str) -> None:
+        self._socket = socket
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self.largest = 0
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if not self._streams or self._streams[0].at_eof():
+            self.disconnect()
+            self._streams = await asyncio.open_unix_connection(self._socket, limit=_CHUNK)
+        reader, writer = self._streams
+        http, target = h11.Connection(h11.CLIENT), request.url.raw_path
+        head = h11.Request(method=request.method, target=target, headers=request.headers.raw)
+        events = (head, h11.Data(request.content), h11.EndOfMessage())
+        writer.write(b"".join(http.send(event) or b"" for event in events))
+
+        chunks, size = [], 0
+        while not isinstance(event := http.next_event(), h11.EndOfMessage):
+            if event is h11.NEED_DATA:
+                http.receive_data(await reader.read(_CHUNK))
+            elif isinstance(event, h11.Response):
+                reply = event
+            elif isinstance(event, h11.Data):
+                chunks.append(event.data)
+                size += len(event.data)
+                if size > self.largest:
+                    limit = f"the limit of {self.largest // 2**20} MiB"
+                    raise ApiError(TOO_LARGE, f"the reply to {target.decode()} is over {limit}")
+        if http.their_state is not h11.DONE:
+            self.disconnect()
+        body = httpx.ByteStream(b"".join(chunks))
+        return httpx.Response(reply.status_code, headers=reply.headers.raw_items(), stream=body)
+
+    def disconnect(self) -> None:
+        if self._streams:
+            self._streams[1].transport.abort()
+            self._streams = None

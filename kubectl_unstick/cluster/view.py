@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.listing import ByName, Listing
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
@@ -20,9 +21,8 @@ from kubectl_unstick.model.writes import Request
 T = TypeVar("T")
 Keep = Callable[[Object], object]
 
-# TargetProgress these counts, one wide list costs the server less than many narrow reads.
+# From this count on, one wide list costs the server less than many narrow ones.
 _MANY_NAMESPACES = 8
-_MANY_GETS = 8
 _DISCOVERY_LIFETIME = 30.0
 
 
@@ -79,7 +79,7 @@ class View:
         self._client = cluster.client
         self._focus: frozenset[str] = frozenset()
         self._cache: dict[Hashable, asyncio.Future[Any]] = {}
-        self._gets: Counter[tuple[Kind, str]] = Counter()
+        self._by_name: dict[tuple[Kind, str], ByName] = {}
         self._remembered: dict[Ref, Object] = {}
         self._sweeps: dict[str, Sweep] = {}
         self.unread: dict[tuple[str, str], Unread] = {}
@@ -190,22 +190,35 @@ class View:
             kinds, namespace, lambda kind: self._filter(kind, namespace, keep, False, labels)
         )
 
-    async def search_cache(self, kinds: Iterable[Kind], namespace: str, keep: Keep) -> Sweep:
-        """Like `search`, but from the server's cache, which may lag: no write may rest on it."""
+    async def search_cache(
+        self, kinds: Iterable[Kind], namespace: str, keep: Keep, whole: Collection[Kind] = ()
+    ) -> Sweep:
+        """Like `search`, but from the server's cache, which may lag: no write may rest on it.
+
+        Of the kinds in `whole` it reads more than the metadata.
+        """
         versions = Counter(group for group, _ in (await self.api_resources()).versions)
 
         def read(kind: Kind) -> Awaitable[list[Object]]:
             # A warm cache hides a conversion webhook that has since died.
-            return self._filter(kind, namespace, keep, False, may_lag=versions[kind.group] == 1)
+            may_lag = versions[kind.group] == 1
+            return self._filter(kind, namespace, keep, kind in whole, may_lag=may_lag)
 
         return await self._sweep(kinds, namespace, read)
 
     async def try_pick(
-        self, kind: Kind, pick: Callable[[Object], T | None], namespace: str = ""
+        self,
+        kind: Kind,
+        pick: Callable[[Object], T | None],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
     ) -> list[T] | None:
         """Holds on to only what `pick` makes of each whole object. Not cached."""
+        listing = Listing(self._client, kind, namespace, labels=labels, fields=fields)
         try:
-            return await self._client.collect(kind, namespace, pick, whole=True)
+            return await listing.collect(pick)
         except ApiError as error:
             self.note_unread(kind.resource, namespace, error)
             return None
@@ -248,26 +261,16 @@ class View:
         def pick(obj: Object) -> Object | None:
             return obj if keep(obj) else None
 
-        return await self._client.collect(
-            kind, namespace, pick, whole=whole, labels=labels, may_lag=may_lag
+        listing = Listing(
+            self._client, kind, namespace, whole=whole, labels=labels, may_lag=may_lag
         )
+        return await listing.collect(pick)
 
     async def _fetch(self, ref: Ref) -> Object | None:
         scope = (ref.kind, ref.namespace)
-        self._gets[scope] += 1
-        # Lets a batch of reads be counted before the first is sent.
-        await asyncio.sleep(0)
-        if self._gets[scope] > _MANY_GETS:
-            named = await self.once(("named", scope), lambda: self._by_name(*scope))
-            if named is not None:
-                return named.get(ref.name)
-        return await self._client.get(ref)
-
-    async def _by_name(self, kind: Kind, namespace: str) -> dict[str, Object] | None:
-        try:
-            return {obj.name: obj for obj in await self.objects(kind, namespace)}
-        except ApiError:
-            return None
+        if scope not in self._by_name:
+            self._by_name[scope] = ByName(self._client, *scope)
+        return await self._by_name[scope].get(ref)
 
     async def _list_focus(
         self, kind: Kind, whole: bool, labels: str

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shlex
 import signal
 import socket
@@ -11,6 +12,7 @@ import pytest
 
 from support.objects import held
 from support.plugin import NOW
+from support.relay import HANG, Relay
 from support.waiting import wait_for
 
 
@@ -144,6 +146,68 @@ def test_login_plugin_can_prompt_on_a_terminal(cluster, plugin, ns, notes, tmp_p
 
     plugin.on_terminal(f"cm notes --yes {NOW}", env=env).answer("1234").finish()
 
+    assert cluster.get(notes) is None
+
+
+def test_login_may_take_longer_than_a_request(cluster, plugin, ns, notes, tmp_path):
+    calls = tmp_path / "calls"
+    user = login_plugin(tmp_path, cluster.token, f"echo >>{calls}; sleep 12")
+    env = {"KUBECONFIG": cluster.write_kubeconfig(tmp_path / "config", user, ns)}
+
+    plugin.now("cm notes --yes --request-timeout 8s", env=env)
+
+    assert cluster.get(notes) is None
+    assert calls.read_text() == "\n"
+
+
+def test_silent_server_still_times_out_after_a_login(cluster, plugin, tmp_path):
+    with Relay(cluster, lambda _: HANG) as relay:
+        relay.log_in_as(login_plugin(tmp_path, cluster.token, "sleep 2"))
+
+        plugin("scan --request-timeout 1s", code=1, env=relay.env).mentions("--request-timeout")
+
+
+def test_defaults_in_a_kuberc_change_nothing(cluster, plugin, ns, agree, wrong_server, tmp_path):
+    defaults = {
+        "proxy": {
+            "port": "8080",
+            "server": wrong_server,
+            "api-prefix": "/api/",
+            "accept-hosts": "^laptop$",
+            "accept-paths": "^/api/",
+            "reject-methods": "PATCH",
+            "as": "nobody",
+            "kubeconfig": "/missing",
+        },
+        "config view": {"minify": "true", "output": "yaml", "kubeconfig": "/missing"},
+    }
+    kuberc = {"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference"}
+    kuberc["defaults"] = [
+        {"command": command, "options": [{"name": k, "default": v} for k, v in options.items()]}
+        for command, options in defaults.items()
+    ]
+    (plugin.home / ".kube").mkdir()
+    write(plugin.home / ".kube" / "kuberc", kuberc)
+    current = aimed_at(wrong_server, cluster.config(None, "default"))
+    other = cluster.config({"token": cluster.token}, ns, "other")
+
+    agree(
+        "token-admin", "--context other", KUBECONFIG=write(tmp_path / "c", merged(current, other))
+    )
+
+
+def test_flags_of_a_newer_kubectl_reach_it(cluster, plugin, ns, notes, wrong_server, tmp_path):
+    flag, seen = f"--proxy-url={wrong_server}", tmp_path / "seen"
+    take_flag = (
+        f'for word; do shift; [ "$word" = {flag} ] && touch {seen} || set -- "$@" "$word"; done'
+    )
+    newer = script(tmp_path / "kubectl", f'{take_flag}\nexec {cluster.bin}/kubectl "$@"')
+    line = f"cm notes -n {ns} --yes {flag} --kuberc {os.devnull}"
+
+    plugin.now(line, code=1).mentions("unknown flag: --proxy-url")
+    plugin.now(line, env={"KUBECTL_PATH": newer})
+
+    assert seen.exists()
     assert cluster.get(notes) is None
 
 

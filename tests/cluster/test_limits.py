@@ -68,6 +68,17 @@ def test_page_over_the_limit_is_asked_for_in_smaller_pages(cluster, capped, ns, 
     assert cluster.get(notes) is None
 
 
+def test_large_neighbours_of_many_targets_come_in_small_pages(cluster, plugin, ns):
+    for number in range(10):
+        cluster.create(manifest("ConfigMap", f"big-{number}", ns, data={"x": "a" * 10**6}))
+    stuck = [cluster.create_deleting(held(f"held-{number}", ns)) for number in range(70)]
+
+    plugin.now(f"cm --all -n {ns} --yes")
+
+    assert not any(map(cluster.get, stuck))
+    assert any(each.uri.endswith("limit=5") for each in cluster.our_requests(ns))
+
+
 def test_chain_of_32_is_followed_and_a_longer_one_refused(cluster, capped, ns):
     chain = [cluster.create(manifest("ConfigMap", "link-1", ns))]
     for number in range(2, 33):
