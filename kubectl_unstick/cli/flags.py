@@ -17,7 +17,7 @@ FORMATS = ("wide", "json", "name")
 CONNECTION_FLAGS = (
     *("context", "kubeconfig", "cluster", "user", "as", "as-group", "server", "token", "as-uid"),
     *("as-user-extra", "cache-dir", "certificate-authority", "client-certificate", "client-key"),
-    *("tls-server-name", "username", "password"),
+    *("tls-server-name", "username", "password", "proxy-url", "kuberc"),
 )
 CONNECTION_SWITCHES = (
     "insecure-skip-tls-verify",
