@@ -16,6 +16,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands, Intent, Purpose
+from kubectl_unstick.model.salvage import Salvage
 from kubectl_unstick.model.steps import Step
 
 # How long a working controller gets to react to our own write, whatever --older-than says.
@@ -44,6 +45,8 @@ class TargetProgress:
     known: bool = False
     # A write was refused that the sampled probes had let through.
     probe_all: bool = False
+    # What `ns --rescue` found before the first round.
+    salvage: Salvage | None = None
 
     @property
     def underway(self) -> bool:
@@ -128,7 +131,7 @@ class CheckContext:
 
     def is_young(self, since: float | None) -> bool:
         """Whether a controller that works may still get to it."""
-        if since is None or self.view.now < since + self.intent.stuck_after:
+        if self.intent.wait or since is None or self.view.now < since + self.intent.stuck_after:
             return True
         return self.view.now < max(
             self.progress.last_work + max(_PATIENCE, self.intent.stuck_after),

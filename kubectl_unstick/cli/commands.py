@@ -19,10 +19,18 @@ _RISKS = (
     + "".join(f"  {risk.value:<17}{text}\n" for risk, text in MEANINGS.items())
     + "\n"
 )
-_GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.FINALIZER, flags.DELETE_VOLUMES]
+_GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.WAIT, flags.FINALIZER, flags.DELETE_VOLUMES]
 _FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
 _READING = [flags.CONFIG, flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
-_ANY_GOAL = [*_GUIDED, flags.RESCUE, flags.REMOVE, flags.FOR_CLAIM, *flags.HELM]
+_ANY_GOAL = [
+    *flags.MANIFESTS,
+    *_GUIDED,
+    flags.RESCUE,
+    flags.SAVE_SECRETS,
+    flags.REMOVE,
+    flags.FOR_CLAIM,
+    *flags.HELM,
+]
 
 
 class Words(Enum):
@@ -78,9 +86,10 @@ SUBCOMMANDS = {
         "NAME...",
         "Free a Terminating namespace, and all its content.",
         "Calls /finalize only once the namespace is proved empty. For a namespace that was forced"
-        " away earlier, deletes what it left in etcd.",
-        ["ns test", "ns test --dry-run", "ns --all --yes --allow webhook"],
-        [*_GUIDED, *flags.WRITING],
+        " away earlier, deletes what it left in etcd. With --rescue, brings back a namespace that"
+        " was deleted by mistake, with its volumes, ConfigMaps and Secrets.",
+        ["ns test", "ns test --dry-run", "ns shop --rescue", "ns --all --yes --allow webhook"],
+        [flags.RESCUE, flags.SAVE_SECRETS, *_GUIDED, *flags.WRITING],
         "namespace",
     ),
     "pvc": Subcommand(
@@ -122,7 +131,7 @@ SUBCOMMANDS = {
         "Sends only GETs. Looks at the whole cluster unless -n narrows it. Exits 0 if nothing is"
         " stuck, 3 if something is, and 5 if it found nothing but could not read everything.",
         ["scan", "scan -n shop --older-than 10m", "scan -o json"],
-        [flags.BY_SPELLING["-A"], flags.OLDER_THAN, *_READING],
+        [flags.BY_SPELLING["-A"], flags.OLDER_THAN, flags.SHOW_IGNORED, *_READING],
         words=Words.NOTHING,
         purpose=Purpose.SURVEY,
     ),
@@ -205,6 +214,7 @@ ANY_TYPE = Subcommand(
         "why pod/worker -n farm",
         "crd ovens.example.com --dry-run",
         "configmap -A --yes",
+        "-f app/ --wait --yes",
     ],
     [*_ANY_GOAL, *flags.WRITING],
 )

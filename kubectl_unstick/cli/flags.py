@@ -62,6 +62,12 @@ def _finalizers(_: click.Context, __: click.Parameter, values: Sequence[str]) ->
     return tuple(values)
 
 
+def _files(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str]:
+    if not all(map(str.strip, values)):
+        raise click.BadParameter("the name is empty")
+    return [name for value in values for name in value.split(",") if name]
+
+
 def _claim(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, str] | None:
     if text is None:
         return None
@@ -79,12 +85,14 @@ def _value(*names: str, metavar: str, help: str = "", **more: Any) -> click.Opti
     return click.Option(names, metavar=metavar, help=help, **more)
 
 
+SHOW_IGNORED = _switch("--show-ignored", help="List what is left out as known and accepted.")
 SELECTING = [
     _value(
         "-l", "--selector", metavar="SELECTOR", help="Take the stuck objects with these labels."
     ),
     _switch("--all", help="Take every stuck object of the type."),
     _switch("-A", "--all-namespaces", help="Look in every namespace."),
+    SHOW_IGNORED,
     _switch("--ignore-not-found", help="Exit 0 if a target does not exist."),
 ]
 OLDER_THAN = _value(
@@ -104,6 +112,20 @@ DELETE_VOLUMES = _switch(
     "--delete-volumes", help="Do not set Retain, so that Delete volumes are destroyed."
 )
 RESCUE = _switch("--rescue", help="The deletion was a mistake: bring it back.")
+SAVE_SECRETS = _switch("--save-secrets", help="With --rescue, write the Secrets' data to disk too.")
+WAIT = _switch("--wait", help="Wait for a healthy deletion, and step in only if it gets stuck.")
+MANIFESTS = [
+    _value(
+        "-f",
+        "--filename",
+        metavar="FILE|DIR|-",
+        multiple=True,
+        callback=_files,
+        help="Take the objects that these manifests name.",
+    ),
+    _switch("-R", "--recursive", help="With -f, read the folders inside a folder too."),
+    _value("-k", "--kustomize", metavar="DIR", help="Take the objects of this kustomization."),
+]
 REMOVE = _switch("--remove", help="Delete the target itself, where that is the only way out.")
 RESERVE = _switch("--reserve", help="Keep the volume for its former claim's name.")
 FOR_CLAIM = _value(
@@ -182,4 +204,5 @@ WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, CONFIG, TIMEOUT, *OUTPUT, *CONNECTIO
 # Every command takes these, so that a script can pass one set of flags to all.
 COMMON = [OLDER_THAN, *WRITING]
 EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, REMOVE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
+EVERY += [SAVE_SECRETS, WAIT, *MANIFESTS]
 BY_SPELLING = {spelling: flag for flag in EVERY for spelling in flag.opts}

@@ -12,7 +12,15 @@ from kubectl_unstick.cli.config import load_config
 from kubectl_unstick.cli.flags import CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.goals import GOALS
-from kubectl_unstick.model.options import Commands, Consent, Intent, Options, Selection, check_name
+from kubectl_unstick.model.options import (
+    Commands,
+    Consent,
+    Intent,
+    Manifested,
+    Options,
+    Selection,
+    check_name,
+)
 from kubectl_unstick.model.steps import FORCE
 from kubectl_unstick.model.text import without_password
 
@@ -36,6 +44,9 @@ def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> 
         for other in GOALS[flag].excludes:
             if other in goals:
                 raise UsageError(f"{flag} and {other} cannot go together")
+    if "--save-secrets" in goals and ("--rescue" not in goals or values["no_backup"]):
+        raise UsageError("--save-secrets needs --rescue, and cannot go with --no-backup")
+    manifests = _manifests(values)
     if values.get("selector") == "":
         raise UsageError("the selector is empty; to take every stuck object, say --all")
     connection = [
@@ -62,13 +73,16 @@ def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> 
             values.get("all", False),
             values.get("all_namespaces", False),
             () if line.words and line.words[0] in SUBCOMMANDS else tuple(SUBCOMMANDS),
+            manifests=manifests,
+            show_ignored=values.get("show_ignored", False),
         ),
         commands=Commands(tuple(shown)),
         connection=tuple((name, value) for name, value in connection if value),
         namespace=namespace,
         request_timeout=values["request_timeout"],
         timeout=values["timeout"] or None,
-        ignore_not_found=values.get("ignore_not_found", False),
+        # In a teardown, what has gone is done.
+        ignore_not_found=bool(values.get("ignore_not_found") or manifests or "--wait" in goals),
         backup_dir=backup_dir(values["backup_dir"]),
         no_backup=values["no_backup"],
         output=values["output"] or "",
@@ -91,6 +105,8 @@ def _intent(values: dict[str, Any]) -> Intent:
     switches = (
         "delete_volumes",
         "rescue",
+        "save_secrets",
+        "wait",
         "reserve",
         "uninstall",
         "no_hooks",
@@ -106,6 +122,17 @@ def _intent(values: dict[str, Any]) -> Intent:
         helm_driver=os.environ.get("HELM_DRIVER", ""),
         **{name: values.get(name, False) for name in switches},
     )
+
+
+def _manifests(values: dict[str, Any]) -> tuple[Manifested, ...]:
+    files, kustomization = values.get("filename"), values.get("kustomize")
+    if values.get("recursive") and not files:
+        raise UsageError("-R needs -f")
+    if not files and kustomization is None:
+        return ()
+    from kubectl_unstick.cli.manifest_files import read
+
+    return tuple(read(files or (), kustomization, recursive=values["recursive"]))
 
 
 def _namespace(given: tuple[str, ...]) -> str:

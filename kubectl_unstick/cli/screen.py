@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.cli.prompts import confirm
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Plan, State
+from kubectl_unstick.model.findings import Alert, Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import shell
@@ -47,6 +47,10 @@ class Screen:
 
     def progress(self, text: str) -> None:
         self._console.status(text, log=self._purpose is not Purpose.SURVEY)
+
+    def alert(self, alert: Alert) -> None:
+        lines = [f"Warning: {alert.text}:", f"  {alert.command}"]
+        self._console.print(STDERR, [*(lines if alert.command else [f"Warning: {alert.text}"]), ""])
 
     def finish(self) -> None:
         report, console = self._report, self._console

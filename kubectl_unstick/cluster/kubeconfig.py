@@ -47,7 +47,7 @@ class Endpoint(NamedTuple):
 def read(connection: Sequence[tuple[str, str]]) -> Json:
     """The merged kubeconfig, without its secrets."""
     files = [f"--{flag}={value}" for flag, value in connection if flag in ("kubeconfig", "kuberc")]
-    command = [_find_kubectl(), "config", "view", *_VIEW_FLAGS, *files]
+    command = [find_kubectl(), "config", "view", *_VIEW_FLAGS, *files]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     try:
         config: Json = json.loads(done.stdout)
@@ -81,7 +81,7 @@ def resolve(
     # Pinned, so that `kubectl config use-context` in another shell cannot move a restarted proxy.
     pinned = [*connection, ("context", name)] if name else connection
     return Endpoint(
-        kubectl=_find_kubectl(),
+        kubectl=find_kubectl(),
         flags=tuple(f"--{flag}={value}" for flag, value in pinned),
         context=name,
         server=without_password(server),
@@ -91,7 +91,7 @@ def resolve(
     )
 
 
-def _find_kubectl() -> str:
+def find_kubectl() -> str:
     found = shutil.which(os.environ.get("KUBECTL_PATH") or "kubectl") or shutil.which("kubectl")
     if not found:
         raise UnstickError("kubectl is not on PATH; install it, or name it in KUBECTL_PATH")

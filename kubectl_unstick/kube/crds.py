@@ -44,12 +44,16 @@ async def instances_of(view: View, crd: Object) -> Sweep:
 
 async def stored_in(view: View, namespace: str) -> Sweep:
     """A namespace's content, with a gap for each kind that discovery does not even name."""
-    content, unserved = await asyncio.gather(
-        view.content(namespace), view.once("unserved", lambda: _unserved(view))
-    )
-    for kind in unserved:
+    content, hidden = await asyncio.gather(view.content(namespace), unserved(view))
+    hidden = [kind for kind in hidden if kind.namespaced]
+    for kind in hidden:
         view.note_unread(kind.resource, namespace, _UNSERVED)
-    return replace(content, failed={**content.failed, **dict.fromkeys(unserved, _UNSERVED)})
+    return replace(content, failed={**content.failed, **dict.fromkeys(hidden, _UNSERVED)})
+
+
+async def unserved(view: View) -> list[Kind]:
+    """The kinds whose CRD serves no version."""
+    return await view.once("unserved", lambda: _unserved(view))
 
 
 async def _unserved(view: View) -> list[Kind]:
@@ -58,4 +62,4 @@ async def _unserved(view: View) -> list[Kind]:
     found = map(
         _kind_of, filter(None, await side_by_side(view.try_get(crd.ref) for crd in missing))
     )
-    return [kind for kind, is_served in found if kind.namespaced and not is_served]
+    return [kind for kind, is_served in found if not is_served]

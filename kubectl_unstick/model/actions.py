@@ -47,6 +47,7 @@ class Action(Enum):
 
     EXEMPT_VOLUME = "exempt-volume", Effect.HARMLESS, Undo.NOTHING, Kubectl.PATCH, Secrets.NONE
     RETAIN = "retain", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
+    SAVE = "save", Effect.HARMLESS, Undo.NOTHING, Kubectl.NONE, Secrets.NONE
     LET_VOLUME_GO = "let-volume-go", Effect.HARMLESS, Undo.FINAL, Kubectl.NONE, Secrets.NONE
     TAKE_ALONG = "take-along", Effect.HARMLESS, Undo.FINAL, Kubectl.NONE, Secrets.NONE
     EXEMPT = "exempt", Effect.UNBLOCKS, Undo.NOTHING, Kubectl.PATCH, Secrets.NONE
@@ -76,6 +77,7 @@ class Action(Enum):
         Secrets.NONE,
     )
     CREATE = "create", Effect.HARMLESS, Undo.FINAL, Kubectl.CREATE, Secrets.NONE
+    RELABEL = "relabel", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     FINALIZE = "finalize", Effect.UNBLOCKS, Undo.FINAL, Kubectl.FINALIZE, Secrets.NONE
     RELEASE_FIELD = "release-field", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     REPAIR_MANAGERS = "repair-managers", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE

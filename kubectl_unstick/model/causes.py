@@ -37,6 +37,7 @@ class Cause(Enum):
     OWNER_CYCLE = "owner-cycle"
     TOO_DEEP = "too-deep"
     LOST_DELETE = "lost-delete"
+    GOING = "going"
     CRD_INSTANCES = "crd-instances"
     CRD_VERSION_DROPPED = "crd-version-dropped", Trait.OUTAGE
     # Refused writes

@@ -44,6 +44,13 @@ class Offer(NamedTuple):
     flag: str
 
 
+class Alert(NamedTuple):
+    """Told at once, because the user may have only seconds to act on it."""
+
+    text: str
+    command: str = ""
+
+
 @dataclass(frozen=True)
 class Finding:
     ref: Ref
@@ -127,6 +134,9 @@ class Plan:
     # Its steps would change it, but it harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
     also_deleted: Sequence[AlsoDeleted] = ()
+    # It goes ahead at any age, also during a grace period.
+    ageless: bool = False
+    alerts: Sequence[Alert] = ()
 
     @cached_property
     def chain(self) -> list[Finding]:
@@ -149,7 +159,7 @@ class Plan:
     def due(self) -> float:
         """When it starts to count as stuck. A grace period that holds it puts that off."""
         ends = [] if self.has_work else [each.until for each in self.chain if each.until]
-        return max(self.stuck_from or 0, min(ends, default=0))
+        return 0 if self.ageless else max(self.stuck_from or 0, min(ends, default=0))
 
     def standing(self, now: float) -> Standing:
         if self.harmless:

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kubectl_unstick.model.kinds import CLAIM, RELEASE, VOLUME, WEBHOOK_CONFIGURATIONS, Kind
+from kubectl_unstick.model.kinds import (
+    CLAIM,
+    NAMESPACE,
+    RELEASE,
+    VOLUME,
+    WEBHOOK_CONFIGURATIONS,
+    Kind,
+)
 
 
 class Goal(NamedTuple):
@@ -18,9 +25,11 @@ class Goal(NamedTuple):
 
 GOALS = {
     "--rescue": Goal(
-        (CLAIM, VOLUME, RELEASE),
+        (NAMESPACE, CLAIM, VOLUME, RELEASE),
         ("--uninstall", "--forget", "--for", "--delete-volumes", "--repair", "--remove"),
     ),
+    "--save-secrets": Goal((NAMESPACE,)),
+    "--wait": Goal(excludes=("--rescue", "--remove")),
     "--uninstall": Goal((RELEASE,), ("--forget", "--for", "--repair")),
     "--forget": Goal((RELEASE,), ("--for", "--repair")),
     "--repair": Goal((RELEASE,)),

@@ -15,6 +15,7 @@ from kubectl_unstick.model.text import shell, suggestion
 STUCK_AFTER = 30.0
 RELEASE_STUCK_AFTER = 15 * 60.0
 LONGEST_WAIT_FOR_AGE = 30.0
+NO_PROGRESS = 180.0
 
 
 def check_name(name: str, what: str) -> str:
@@ -31,6 +32,8 @@ class Intent(NamedTuple):
     finalizers: tuple[str, ...] = ()
     delete_volumes: bool = False
     rescue: bool = False
+    save_secrets: bool = False
+    wait: bool = False
     reserve: bool = False
     for_claim: tuple[str, str] | None = None
     uninstall: bool = False
@@ -57,6 +60,17 @@ class Consent(NamedTuple):
     dry_run: bool = False
 
 
+class Manifested(NamedTuple):
+    """An object as a manifest names it."""
+
+    # The file and the line.
+    place: str
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+
 class Selection(NamedTuple):
     """The targets as they were typed."""
 
@@ -70,6 +84,8 @@ class Selection(NamedTuple):
     subcommands: tuple[str, ...] = ()
     # Picked from a list that we showed, so each means one object, by its uid.
     picked: tuple[Ref, ...] = ()
+    manifests: tuple[Manifested, ...] = ()
+    show_ignored: bool = False
 
     @property
     def selects(self) -> bool:
@@ -78,6 +94,10 @@ class Selection(NamedTuple):
     def named(self) -> list[tuple[str, str]]:
         """Each TYPE with a name, or with none where flags select."""
         words = list(self.words)
+        if self.manifests and (words or self.selects):
+            raise UsageError("with -f or -k, give no type, name, -l, --all or -A")
+        if self.manifests:
+            return []
         types = self.type or (words.pop(0) if words and "/" not in words[0] else "")
         if not (types or words):
             raise UsageError("name what is stuck, as TYPE NAME or TYPE/NAME")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.model.errors import Exit, UnstickError, worst
 from kubectl_unstick.model.findings import (
+    Alert,
     AlsoDeleted,
     Finding,
     Offer,
@@ -87,6 +88,9 @@ class Report:
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     too_young: int = 0
+    # Each with the reason that was given for it.
+    ignored: dict[Ref, str] = field(default_factory=dict)
+    alerts: list[Alert] = field(default_factory=list)
     error: UnstickError | None = None
     signal: int = 0
 

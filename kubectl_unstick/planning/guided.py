@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubectl_unstick.blockers import conversion, corruption
 from kubectl_unstick.checks.helm import target as helm
-from kubectl_unstick.checks.namespaces import leftovers
+from kubectl_unstick.checks.namespaces import last_chance, leftovers
 from kubectl_unstick.checks.registry import inspected_kinds
 from kubectl_unstick.checks.storage import rescue
 from kubectl_unstick.checks.storage.targets import with_chain
@@ -17,13 +17,16 @@ from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.planning.rescue import plan as namespace_rescue
+from kubectl_unstick.safety.fallout.pending import is_going
 
 
 async def plan(context: CheckContext, target: Ref) -> Plan:
     if target.kind == kinds.RELEASE:
         return await helm.plan(context, target)
     if context.intent.rescue:
-        return await rescue.plan(context, target)
+        planner = namespace_rescue.plan if target.kind == kinds.NAMESPACE else rescue.plan
+        return await planner(context, target)
     if target.kind == kinds.NAMESPACE:
         return await _namespace(context, target)
     try:
@@ -44,6 +47,9 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
 async def _object(context: CheckContext, obj: Object) -> Plan:
     if obj.deleting:
         return await _deleting(context, obj)
+    if context.intent.wait and await is_going(context, obj, if_unread=False):
+        detail = "it goes with its namespace, owner or CRD, which has yet to delete it"
+        return Plan(obj.ref, [Finding(obj.ref, Cause.GOING, State.WAITING, "", detail)])
     findings = await context.follow(obj)
     problems = [each for each in findings if each.cause is not Cause.SETTLED]
     if not problems:
@@ -72,7 +78,8 @@ async def _namespace(context: CheckContext, target: Ref) -> Plan:
         return replace(planned, stuck_from=None)
     if target.uid != namespace.uid and (target.uid or context.progress.known):
         return leftovers.created_again(target, namespace)
-    return await _object(context, namespace)
+    planned = await _object(context, namespace)
+    return replace(planned, alerts=await last_chance.alerts(context, planned))
 
 
 async def _deleting(context: CheckContext, obj: Object) -> Plan:

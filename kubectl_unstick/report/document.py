@@ -25,6 +25,12 @@ def document(report: Report, options: Options | None) -> Json:
     error = f"ended by signal {report.signal}" if report.signal else next(iter(failures), "")
     optional = {
         "run": report.run,
+        "warnings": [each._asdict() for each in report.alerts],
+        "ignored": [
+            {"object": ref.as_json(), "reason": reason}
+            for ref, reason in report.ignored.items()
+            if options and options.selection.show_ignored
+        ],
         "error": str(report.error or error),
         "nextCommands": [{"purpose": purpose, "command": command} for purpose, command in ways],
     }

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.planning import focused
 from kubectl_unstick.planning.guards import Planner
 from kubectl_unstick.run.selection import resolve_targets
@@ -10,10 +13,14 @@ from kubectl_unstick.run.unstick import unstick
 
 
 async def guided(session: Session) -> None:
-    # Scripts call the focused commands in loops, and those need none of its imports.
+    await _fix(session, _guided_plan)
+
+
+async def _guided_plan(context: CheckContext, target: Ref) -> Plan:
+    # The focused commands need none of its imports, and a rescue sets Retain before it does.
     from kubectl_unstick.planning.guided import plan
 
-    await _fix(session, plan)
+    return await plan(context, target)
 
 
 async def finalize_namespace(session: Session) -> None:

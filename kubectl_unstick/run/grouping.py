@@ -13,7 +13,7 @@ from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.steps import allow_flag
 
-# TargetProgress this many names, a command says --all or -A, if that means the same objects.
+# Past this many names, a command says --all or -A, if that means the same objects.
 _MANY_NAMES = 10
 
 

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -74,6 +74,18 @@ class Journal:
                 self._append(records)
                 await _sync([self.folder / JOURNAL])
         return numbers
+
+    async def attach(self, place: Path, files: Mapping[str, str]) -> None:
+        """Stores further files in the run's folder, once `begin` has made it."""
+        assert self.folder is not None
+        folders = [self.folder / each for each in (*reversed(place.parents), place)]
+        with self._writing():
+            for folder in folders:
+                folder.mkdir(mode=0o700, exist_ok=True)
+            for name, text in files.items():
+                with open(folders[-1] / name, "x", encoding="ascii", opener=_private) as file:
+                    file.write(text)
+            await _sync([*(folders[-1] / name for name in files), *folders])
 
     def finish(self, number: int, status: Status) -> None:
         """A result that cannot be written reads as unknown, and the next `begin` stops the run."""

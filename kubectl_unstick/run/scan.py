@@ -13,8 +13,10 @@ from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.text import some
 from kubectl_unstick.planning import guided
+from kubectl_unstick.planning.ignoring import hidden_by, ignored_among
 from kubectl_unstick.planning.survey import survey
 from kubectl_unstick.run import grouping
+from kubectl_unstick.run.selection import note_ignored
 from kubectl_unstick.run.session import Session
 
 # Bounds the memory that unfinished diagnoses hold.
@@ -46,6 +48,13 @@ async def _scan(session: Session) -> None:
     standing = defaultdict(list)
     for plan in plans:
         standing[plan.standing(view.now)].append(plan)
+    report.ignored = await ignored_among(
+        view, session.options.intent.config, standing[Standing.STUCK]
+    )
+    standing[Standing.STUCK] = [
+        p for p in standing[Standing.STUCK] if p.target not in report.ignored
+    ]
+    note_ignored(session)
     report.note(
         f"{plan.target}: {plan.result or plan.findings[0].detail}"
         for plan in standing[Standing.HARMLESS]
@@ -59,6 +68,7 @@ async def _scan(session: Session) -> None:
     report.groups = grouping.by_root_cause(
         stuck, suspects=[plan.target for plan in plans], options=session.options
     )
-    gaps = sorted({name for name, _ in view.unread if name.partition("/")[0] not in METRICS_GROUPS})
+    unread = {name for name, _ in view.unread} - set(map(hidden_by, report.ignored))
+    gaps = sorted(name for name in unread if name.partition("/")[0] not in METRICS_GROUPS)
     if gaps and not stuck:
         raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from kubectl_unstick.cluster.view import Cluster, View
 from kubectl_unstick.context import CheckContext, Mode, TargetProgress, Walk
 from kubectl_unstick.model.errors import OutOfTimeError
-from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.findings import Alert, Plan
 from kubectl_unstick.model.history import ClusterId
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Json, Object, Ref
@@ -38,6 +38,8 @@ class Frontend(Protocol):
     async def ask(self, plans: Sequence[Plan]) -> bool: ...
 
     def progress(self, text: str) -> None: ...
+
+    def alert(self, alert: Alert) -> None: ...
 
 
 @dataclass
@@ -79,8 +81,11 @@ class Session:
     async def plan(
         self, planner: Planner, view: View, target: Ref, mode: Mode, progress: TargetProgress
     ) -> Plan:
+        return await make_plan(planner, self.context(view, mode, progress), target)
+
+    def context(self, view: View, mode: Mode, progress: TargetProgress) -> CheckContext:
         options = self.options
-        context = CheckContext(
+        return CheckContext(
             view,
             options.intent,
             options.commands,
@@ -91,7 +96,11 @@ class Session:
             self._saved,
             options.purpose,
         )
-        return await make_plan(planner, context, target)
+
+    def alert(self, alerts: Sequence[Alert]) -> None:
+        self.report.alerts += alerts
+        for each in alerts:
+            self.frontend.alert(each)
 
     def _saved(self, ref: Ref) -> Iterator[Object]:
         yield from (copy for copy in reversed(self.copies) if copy.ref.by_name == ref.by_name)

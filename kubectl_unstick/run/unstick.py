@@ -11,14 +11,16 @@ from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import PastRun, PastStep
-from kubectl_unstick.model.kinds import RELEASE, RUN
+from kubectl_unstick.model.kinds import NAMESPACE, RELEASE, RUN
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.planning.guards import Planner
 from kubectl_unstick.run import cleanup
+from kubectl_unstick.run.first_aid import FirstAid
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.journal import Journal
 from kubectl_unstick.run.loop import Loop
+from kubectl_unstick.run.selection import note_ignored
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 from kubectl_unstick.run.writer import Writer
@@ -34,16 +36,24 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
     )
     writer = Writer(session, journal)
     loop = Loop(session, planner, writer, targets)
+
+    async def work() -> None:
+        rescued = [t for t in targets if options.intent.rescue and t.ref.kind == NAMESPACE]
+        if rescued:
+            await FirstAid(session, writer, journal, interrupted).give(rescued)
+        await loop.run()
+
     try:
-        if not await session.clock.limit(loop.run()):
+        if not await session.clock.limit(work()):
             loop.give_up("interrupted" if report.signal else "the time ran out (--timeout)")
     except UnstickError as error:
         report.error = error
     finally:
         await writer.stop()
-        report.outcomes = [
+        report.outcomes += [
             target.outcome for target in targets if target.outcome and target.outcome.text
         ]
+        note_ignored(session)
         # A refusal or a dry run writes nothing, not even on behalf of an earlier run.
         tidy = bool(report.run) or (
             options.consent.yes and report.exit_code == Exit.OK and not options.consent.dry_run

@@ -5,12 +5,12 @@ from __future__ import annotations
 from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.context import Mode, TargetProgress
 from kubectl_unstick.model.errors import Exit, NotFoundError, UnstickError
-from kubectl_unstick.model.findings import Standing, State
+from kubectl_unstick.model.findings import State
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.planning import guided
 from kubectl_unstick.run import consent, verdicts
-from kubectl_unstick.run.selection import resolve_targets
+from kubectl_unstick.run.selection import is_left_out, note_ignored, resolve_targets
 from kubectl_unstick.run.session import Session
 
 
@@ -30,10 +30,9 @@ async def _explain_all(session: Session) -> None:
             if isinstance(error, NotFoundError) and options.ignore_not_found:
                 return Outcome(ref, Exit.OK, "not found")
             return Outcome(ref, error.exit_code, str(error))
-        standing = plan.standing(view.now)
-        if options.selection.selects and standing is not Standing.STUCK:
-            report.too_young += standing is Standing.YOUNG
+        if await is_left_out(session, view, plan):
             return None
+        session.alert(plan.alerts)
         report.note([*plan.caveats, *plan.notes])
         if plan.result:
             return Outcome(plan.target, Exit.OK, plan.result)
@@ -45,7 +44,8 @@ async def _explain_all(session: Session) -> None:
             plan.target, Exit.STUCK, verdicts.too_young(plan, view.now) or text, plan, needs
         )
 
-    report.outcomes = list(filter(None, await side_by_side(map(explain, refs))))
+    report.outcomes += filter(None, await side_by_side(map(explain, refs)))
+    note_ignored(session)
     report.unread = view.unread
     plans = [outcome.plan for outcome in report.outcomes if outcome.plan]
     report.add(plans)

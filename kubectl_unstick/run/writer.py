@@ -43,7 +43,7 @@ class Writer:
         view = self._session.cluster.view()
 
         async def prepare(step: Step) -> Entry | Result:
-            if step.write is None and step.action is not Action.TAKE_ALONG:
+            if step.write is None and step.action not in (Action.TAKE_ALONG, Action.SAVE):
                 return Result(Status.APPLIED)
             try:
                 before = await view.get(step.ref)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.checks.namespaces.terminating import follow_content
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.crds import stored_in
+from kubectl_unstick.kube.reapply import is_made_by_kubernetes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, ForbiddenError
@@ -23,9 +23,6 @@ from kubectl_unstick.safety.admission.probes import Reason, refusals
 _REOPENED = f"{OUR_NAME}/reopened"
 _REOPENING = "the namespace exists"
 _MAY_BE_IN_USE = (*WORKLOADS, CLAIM)
-_MADE_BY_KUBERNETES = re.compile(
-    r"serviceaccount/default|configmap/kube-root-ca\.crt|secret/.*-token-.{5}|(event|endpoints)/.*"
-)
 
 
 def was_reopened(namespace: Object) -> bool:
@@ -110,7 +107,7 @@ async def finish_reopening(context: CheckContext, namespace: Object) -> Plan:
 
 
 def _was_added(obj: Object, namespace: Object) -> bool:
-    by_kubernetes = obj.owners or _MADE_BY_KUBERNETES.fullmatch(str(obj.ref))
+    by_kubernetes = obj.owners or is_made_by_kubernetes(obj)
     return obj.created_at > namespace.created_at and not by_kubernetes
 
 

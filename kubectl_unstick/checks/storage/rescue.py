@@ -36,10 +36,8 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
         detail = (
             f"namespace {named_claim.namespace} is being deleted, so no claim can be created in it"
         )
-        advice = [
-            f"keep its volumes and let it go:"
-            f" {context.commands.unstick('ns', named_claim.namespace)}"
-        ]
+        rescue = context.commands.unstick("ns", named_claim.namespace, "--rescue")
+        advice = [f"bring back the namespace, with all its claims: {rescue}"]
         return Plan(
             target,
             [
@@ -48,10 +46,10 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
                 )
             ],
         )
-    findings = _volume(context, named_volume, volume, claim) if named_volume else []
+    findings = volume_findings(context, named_volume, volume, claim) if named_volume else []
     if named_claim:
         later = "the volume is back" if findings else ""
-        for finding in await _claim(context, named_claim, claim, volume):
+        for finding in await claim_findings(context, named_claim, claim, volume):
             findings.append(replace(finding, steps=[step.after(later) for step in finding.steps]))
     if not findings:
         return Plan(target, result=_result(context, claim, volume))
@@ -88,7 +86,7 @@ async def _pair(context: CheckContext, target: Ref) -> tuple[Ref | None, Ref | N
     return target, next(iter(former), None)
 
 
-def _volume(
+def volume_findings(
     context: CheckContext, ref: Ref, volume: Object | None, claim: Object | None
 ) -> list[Finding]:
     if volume and volume.deleting:
@@ -106,7 +104,7 @@ def _volume(
     return [_mistake(ref, "gone, but a copy was saved", [restore.recreate_volume(copy)])]
 
 
-async def _claim(
+async def claim_findings(
     context: CheckContext, ref: Ref, claim: Object | None, volume: Object | None
 ) -> list[Finding]:
     if claim and volume and volume_ref(claim) not in (None, volume.ref.by_name):
