@@ -10,6 +10,7 @@ from support.worlds.model import (
     NAMESPACE,
     POD,
     PROMPT,
+    SCALED_AWAY,
     SET,
     SLOW,
     VOLUME,
@@ -162,6 +163,21 @@ class _Drawing:
         """Delete the chain's top, and see that something is likely to hold that up."""
         top = chain[0]
         self.world.kubelet = pick(self.dice, {PROMPT: 6, SLOW: 3, LATE: 1})
+        ordered = top.traits.get("order") == "OrderedReady" and top.traits["replicas"] > 1
+        if ordered and self._chance(0.6):
+            # An ordered scale-down stops at its first pod, so freeing that lets the others go.
+            top.traits["node"] = "up"
+            last = f"{top.key.name}-{top.traits['replicas'] - 1}"
+            self.world.deletions[top.key._replace(kind=POD, name=last)] = SCALED_AWAY
+            self.world.kubelet = PROMPT
+            return
+        if top.key.kind == NAMESPACE and self._chance(0.4):
+            # By mistake, perhaps. For now, the grace period of a pod keeps its claims alive.
+            claim = self._add(CLAIM, top.key.name)
+            self._add(POD, top.key.name).traits.update(claim=claim.key.name, node="up")
+            self.world.deletions[top.key] = "Background"
+            self.world.kubelet = LATE
+            return
         if top.key.kind == SET and self._chance(0.75):
             # Its first replica holds this claim, so freeing that takes a scale-down.
             first = top.key._replace(kind=CLAIM, name=f"data-{top.key.name}-0")

@@ -66,6 +66,9 @@ PROMPT = "stops pods at once"
 SLOW = "stops no pod while the plugin runs"
 LATE = "stops no pod until the plugin has run"
 
+# Stands for a propagation policy: the pod is held, and its StatefulSet is scaled to 0.
+SCALED_AWAY = "held, and scaled away"
+
 
 @dataclass
 class World:

@@ -4,13 +4,14 @@ import contextlib
 import sys
 import time
 
+from support import objects
 from support.cluster import path
 from support.disks import Disks
 from support.plugin import Plugin
 from support.worlds import kubelet, planting, users
 from support.worlds.commands import draw_command
 from support.worlds.drawing import draw
-from support.worlds.model import CRD, CRD_CLEANUP, LATE, POD, PROMPT, VOLUME, Key
+from support.worlds.model import CRD, CRD_CLEANUP, LATE, POD, PROMPT, SCALED_AWAY, SET, VOLUME, Key
 from support.worlds.oracle import Outcome, Run, losses
 from support.worlds.settling import PATIENCE, settle
 from support.worlds.state import listed, observe
@@ -48,12 +49,20 @@ class Stage:
         state = self.settle()
         for key, policy in self.world.deletions.items():
             if key in state.objects and not state.is_deleting(key):
-                self.cluster.delete(self._made[key], propagationPolicy=policy)
+                if policy == SCALED_AWAY:
+                    self._scale_away(state.objects[key])
+                else:
+                    self.cluster.delete(self._made[key], propagationPolicy=policy)
                 state = self.settle(self.world.kubelet != LATE)
         if state.is_deleting(self.world.forced):
             self._force(state.objects[self.world.forced])
             state = self.settle(self.world.kubelet != LATE)
         return state
+
+    def _scale_away(self, pod):
+        self.cluster.patch(pod, {"metadata": {"finalizers": [objects.finalizer(self.world.name)]}})
+        where = pod["metadata"]["namespace"], pod["metadata"]["ownerReferences"][0]["name"]
+        self.cluster.patch(self._made[Key(SET, *where)], {"spec": {"replicas": 0}})
 
     def _force(self, obj):
         if obj["kind"] == CRD:
