@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.model.actions import Action, Effect
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import AlsoDeleted, Finding, Plan, State
 from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of
+from kubectl_unstick.model.text import some
+from kubectl_unstick.safety.fallout.cascade import fallout_of
+from kubectl_unstick.safety.fallout.tally import Fallout
 from kubectl_unstick.safety.retain import protection, unprotected
 
 # Losing one of these, when nobody has deleted it, is never a detail.
@@ -24,15 +27,17 @@ async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | No
     fallout = await fallout_of(context, setting_off or plan)
     direct = {step.ref for step in plan.steps if step.action.effect is Effect.DELETES}
     findings, also = await context.view.once(("guard", fallout), lambda: _read(context, fallout))
-    # Stranded content stays in etcd. It is guarded all the same, as the controller may be quicker.
-    shown = [each for each in also if each.grave] if Risk.ORPHANS in plan.risks else also
+    shown = also
+    if Risk.ORPHANS in plan.risks:
+        # Its content stays in etcd. That is guarded all the same: the controller may be quicker.
+        shown = [each for each in also if each.grave or not _is_in(each.ref, plan.target)]
     findings = [
         *findings,
         *(_taken_along(each) for each in also if each.grave and each.ref not in direct),
     ]
-    findings += [
-        unprotected(context, plan.target, f"we could not read {place}") for place in fallout.unread
-    ]
+    if fallout.unread:
+        why = f"more data may go with it: we could not read {some(sorted(fallout.unread))}"
+        findings.append(unprotected(context, plan.target, why))
     # These steps write nothing, so only our own record shows that they were taken.
     taken = {step for step in context.progress.applied if step.write is None}
     findings = [
@@ -59,6 +64,10 @@ async def _read(context: CheckContext, fallout: Fallout) -> tuple[list[Finding],
         key=lambda each: (not each.grave, each.ref.kind.type, each.ref.namespace, each.ref.name)
     )
     return await protection(context, fallout.stores), also
+
+
+def _is_in(ref: Ref, container: Ref) -> bool:
+    return container.by_name in (Ref(NAMESPACE, "", ref.namespace), crd_of(ref.kind))
 
 
 def _is_grave(obj: Object, because: Ref) -> bool:

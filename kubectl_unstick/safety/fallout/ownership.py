@@ -18,7 +18,7 @@ from kubectl_unstick.kube.owners import dependents_of
 from kubectl_unstick.kube.stores import BY_HANDLE, STORES, served
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.kinds import Kind
-from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.objects import Object, Ref
 
 _GRAVE = (kinds.NAMESPACE, kinds.CRD, *STORES)
 _OWNS_BY_DESIGN = (*kinds.SCALABLE, kinds.DAEMON_SET, kinds.JOB, kinds.CRON_JOB)
@@ -71,10 +71,12 @@ async def _read(view: View, scope: str, first: list[Kind]) -> Ownership:
     while wanted:
         listed |= wanted
         for kind, objects in zip(
-            wanted, await side_by_side(_owned(view, each, scope) for each in wanted)
+            wanted, await side_by_side(_linked(view, each, scope) for each in wanted)
         ):
             failed.update([kind] if objects is None else [])
             for obj in objects or []:
+                if await _waits_for_pods(view, obj):
+                    links.append((obj, kinds.POD))
                 for reference in obj.owners:
                     result.by_owner[reference["uid"]].append(obj)
                     above = kind_named(reference["apiVersion"], reference["kind"])
@@ -89,10 +91,22 @@ async def _read(view: View, scope: str, first: list[Kind]) -> Ownership:
     return result
 
 
-async def _owned(view: View, kind: Kind, scope: str) -> list[Object] | None:
-    """The metadata of those that have an owner."""
+async def _waits_for_pods(view: View, obj: Object) -> bool:
+    """So that it goes with the owners of those pods. In a Terminating namespace, they go anyway."""
+    if obj.kind != kinds.CLAIM or not obj.deleting:
+        return False
+    namespace = await view.try_get(Ref(kinds.NAMESPACE, "", obj.namespace))
+    return not (namespace and namespace.deleting)
+
+
+def _is_linked(obj: Object) -> bool:
+    return bool(obj.owners) or (obj.kind == kinds.CLAIM and obj.deleting)
+
+
+async def _linked(view: View, kind: Kind, scope: str) -> list[Object] | None:
+    """The metadata of those that can go with another object."""
     if scope:
         listed = await view.try_list(kind, scope, whole=False)
-        return listed and [obj for obj in listed if obj.owners]
-    sweep = await view.search([kind], "", lambda obj: obj.owners)
+        return listed and [obj for obj in listed if _is_linked(obj)]
+    sweep = await view.search([kind], "", _is_linked)
     return None if sweep.failed else sweep.objects

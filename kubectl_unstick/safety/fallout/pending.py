@@ -77,4 +77,11 @@ class _Question:
         sets = await self._view.try_list(STATEFUL_SET, claim.namespace)
         if sets is None:
             return self._if_unread
-        return any(drops_claim(each, claim.name, each.get("spec.replicas", 1)) for each in sets)
+        return any(drops_claim(each, claim.name, self._fewest_replicas(each)) for each in sets)
+
+    def _fewest_replicas(self, stateful_set: Object) -> int:
+        """Until its controller has seen the latest count, it may act on an earlier one."""
+        seen = stateful_set.get("status.observedGeneration")
+        if self._if_unread and seen != stateful_set.get("metadata.generation"):
+            return 0
+        return int(stateful_set.get("spec.replicas", 1))

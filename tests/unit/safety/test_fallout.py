@@ -153,3 +153,61 @@ def test_snapshot_is_kept_unless_volumes_may_go(world, app):
     assert retained(world.plan(app)) == {"shop-nightly"}
     told = world.plan(app, delete_volumes=True)
     assert (retained(told), risks(told)) == (set(), {"data-loss"})
+
+
+def test_namespace_that_waited_is_shown(world):
+    world.add(objects.namespace("shop"), deleting=True)
+
+    assert "shop" in also(world.plan(world.add(held("app", "shop"), deleting=True)))
+
+
+def test_stranding_hides_only_the_content_that_stays(world):
+    spec = {"finalizers": ["kubernetes"]}
+    shop = world.add(objects.namespace("shop", spec=spec), deleting=True)
+    world.add(held("notes", "shop"))
+    disk(world, "elsewhere", "other", ownerReferences=owned_by(shop))
+
+    assert also(world.plan(shop, focused.finalize_namespace)) == {"elsewhere"}
+
+
+def test_namespace_that_loses_orphan_takes_its_dependents(world):
+    shop = world.add(objects.namespace("shop", finalizers=["orphan"]), deleting=True)
+    disk(world, namespace="other", ownerReferences=owned_by(shop))
+
+    assert retained(world.plan(shop, focused.patch_finalizers)) == {"other-data"}
+
+
+@pytest.mark.parametrize(("replicas", "lost"), [(0, {"shop-data-db-0"}), (2, set())])
+def test_scale_down_that_waited_for_a_pod_goes_on(world, replicas, lost):
+    more = {
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+    }
+    owner = owned_by(world.add(objects.workload("StatefulSet", "db", "shop", replicas, **more)))
+    last = world.add(held("db-1", "shop", "Pod", ownerReferences=owner), deleting=True)
+    disk(world, "data-db-0")
+
+    assert retained(world.plan(last, focused.patch_finalizers)) == lost
+
+
+def test_owner_in_no_namespace_frees_the_claim_that_its_pod_held(world):
+    boss = world.add(held("boss", None, "ClusterRole"), deleting=True)
+    world.add(objects.pod("web", "shop", "n1", "data", ownerReferences=owned_by(boss)))
+    disk(world, deleting=True, finalizers=["kubernetes.io/pvc-protection"])
+
+    assert retained(world.plan(boss)) == {"shop-data"}
+
+
+@pytest.mark.parametrize("deleting", [True, False])
+def test_unfinished_copy_frees_its_source(world, deleting):
+    disk(
+        world,
+        deleting=deleting,
+        finalizers=["provisioner.storage.kubernetes.io/cloning-protection"],
+    )
+    spec = {"dataSource": {"kind": "PersistentVolumeClaim", "name": "data"}}
+    clone = objects.claim("clone", "shop", "", spec, finalizers=["gone.example/hold"])
+
+    plan = world.plan(world.add(clone, deleting=True, phase="Pending"))
+
+    assert retained(plan) == ({"shop-data"} if deleting else set())
