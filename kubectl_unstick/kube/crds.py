@@ -10,7 +10,7 @@ from kubectl_unstick.cluster.view import Sweep, View, side_by_side
 from kubectl_unstick.model.kinds import CRD, Kind
 from kubectl_unstick.model.objects import Object, Ref
 
-_UNSERVED = ApiError(404, "its CRD serves no version")
+UNSERVED = ApiError(404, "its CRD serves no version")
 
 
 def crd_of(kind: Kind) -> Ref:
@@ -35,8 +35,8 @@ async def instances_of(view: View, crd: Object) -> Sweep:
     kind, is_served = _kind_of(crd)
     if not is_served:
         # Its 404 would read as an empty list.
-        view.note_unread(kind.resource, "", _UNSERVED)
-        return Sweep([], {kind: _UNSERVED})
+        view.note_unread(kind.resource, "", UNSERVED)
+        return Sweep([], {kind: UNSERVED})
     found = await view.once(("instances", kind), lambda: view.search([kind], "", bool))
     # Other groups' dead APIs hide no instance.
     return Sweep(found.objects, found.failed)
@@ -47,8 +47,8 @@ async def stored_in(view: View, namespace: str) -> Sweep:
     content, hidden = await asyncio.gather(view.content(namespace), unserved(view))
     hidden = [kind for kind in hidden if kind.namespaced]
     for kind in hidden:
-        view.note_unread(kind.resource, namespace, _UNSERVED)
-    return replace(content, failed={**content.failed, **dict.fromkeys(hidden, _UNSERVED)})
+        view.note_unread(kind.resource, namespace, UNSERVED)
+    return replace(content, failed={**content.failed, **dict.fromkeys(hidden, UNSERVED)})
 
 
 async def unserved(view: View) -> list[Kind]:

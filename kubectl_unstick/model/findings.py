@@ -152,8 +152,8 @@ class Plan:
 
     @property
     def has_work(self) -> bool:
-        """Whether a step can be applied now that does more than save time."""
-        return any(step.ready and not step.optional for step in self.steps)
+        """Whether a step can be applied now that does more than save time or take consent."""
+        return any(step.ready and step.write and not step.optional for step in self.steps)
 
     @property
     def due(self) -> float:

@@ -44,11 +44,14 @@ async def undo(session: Session) -> None:
     if run and run.running:
         raise UnstickError(f"run {name} is still at work; stop it first")
 
+    # Our own reverts can make a volume look safe while its claim is still about to go.
+    kept: dict[Ref, str] = {}
+
     async def plan(context: CheckContext, target: Ref) -> Plan:
         findings = await _exemptions(context, name)
         if missing and not (findings or context.progress.underway):
             raise missing
-        return await _plan(context, target, findings, run)
+        return await _plan(context, target, findings, run, kept)
 
     await unstick(session, plan, [Ref(RUN, "", name)])
     if run and session.report.run and session.report.exit_code == 0:
@@ -75,7 +78,11 @@ async def _exemptions(context: CheckContext, name: str) -> list[Finding]:
 
 
 async def _plan(
-    context: CheckContext, target: Ref, findings: list[Finding], run: PastRun | None
+    context: CheckContext,
+    target: Ref,
+    findings: list[Finding],
+    run: PastRun | None,
+    kept: dict[Ref, str],
 ) -> Plan:
     if run and any(
         step.action in EXEMPTING and context.view.is_unread(step.ref.kind) for step in run.steps
@@ -85,10 +92,15 @@ async def _plan(
     for done in reversed(run.steps) if run else ():
         if not done.may_have_applied or done.action.undo is Undo.NOTHING:
             continue
+        if done.action is Action.RETAIN and done.ref in kept:
+            notes.append(kept[done.ref])
+            continue
         try:
             step = await _reversal(context, done)
         except _IrreversibleError as why:
             notes.append(f'Cannot revert "{done.summary}" on {done.ref.described}: {why}')
+            if done.action is Action.RETAIN:
+                kept[done.ref] = notes[-1]
             continue
         if step:
             findings.append(

@@ -142,7 +142,7 @@ def test_snapshots_unserved_kinds_and_dropped_versions(private_cluster, private_
     )
     states.terminate(cluster, "unserved")
 
-    result = plugin.now("ns unserved --yes").mentions("widgets.unserved.example")
+    result = plugin.now("ns unserved --yes").mentions("widgets.unserved.example", "still in etcd")
 
     assert cluster.stored_keys("unserved")
     assert "nothing left behind" not in result.output

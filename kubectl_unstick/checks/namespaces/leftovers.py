@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from kubectl_unstick.blockers.dependents import deletions
 from kubectl_unstick.checks.namespaces.terminating import follow_content
+from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.crds import stored_in
+from kubectl_unstick.kube.crds import UNSERVED, stored_in
 from kubectl_unstick.kube.reapply import is_made_by_kubernetes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -41,7 +42,7 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
             return context.gone(target, "deleted, nothing left behind")
         # The controller emptied a namespace that we saw, unless somebody forced it meanwhile.
         if target.uid:
-            return context.gone(target)
+            return replace(context.gone(target), notes=_unserved(target, content))
         if not context.progress.underway and all(
             error.code in (403, 404) for error in content.failed.values()
         ):
@@ -78,6 +79,14 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
         steps=[await _reopen(context, target)] if must_reopen else [],
     )
     return Plan(target, [finding]).changed(_patch_once_reopened)
+
+
+def _unserved(target: Ref, content: Sweep) -> list[str]:
+    return [
+        f"If {target} held any {kind.resource}, they are still in etcd: {error}"
+        for kind, error in content.failed.items()
+        if error is UNSERVED
+    ]
 
 
 def created_again(target: Ref, namespace: Object) -> Plan:
