@@ -12,16 +12,11 @@ import click
 
 from kubectl_unstick.cli import flags
 from kubectl_unstick.model.options import Purpose
-from kubectl_unstick.model.steps import MEANINGS
 
-_RISKS = (
-    "\b\nRisks:\n"
-    + "".join(f"  {risk.value:<17}{text}\n" for risk, text in MEANINGS.items())
-    + "\n"
-)
 _GUIDED = [*flags.SELECTING, flags.OLDER_THAN, flags.WAIT, flags.FINALIZER, flags.DELETE_VOLUMES]
 _FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES]
-_READING = [flags.CONFIG, flags.TIMEOUT, *flags.OUTPUT, *flags.CONNECTION]
+_SCOPE = [flags.BY_SPELLING["-A"], flags.OLDER_THAN]
+_READING = [flags.CONFIG, flags.TIMEOUT, *flags.LOOKS, *flags.CONNECTION]
 _ANY_GOAL = [
     *flags.MANIFESTS,
     *_GUIDED,
@@ -39,16 +34,15 @@ class Words(Enum):
     TARGETS = auto()
     NOTHING = auto()
     ONE_RUN = auto()
-    OPTIONAL_RUN = auto()
+    RUNS = auto()
 
     def allows(self, count: int) -> bool:
-        counts = {Words.NOTHING: (0,), Words.ONE_RUN: (1,), Words.OPTIONAL_RUN: (0, 1)}
+        counts = {Words.NOTHING: (0,), Words.ONE_RUN: (1,)}
         return self not in counts or count in counts[self]
 
 
 class Subcommand(NamedTuple):
-    # "module:function", imported only when it runs. It is given a connected session or, if its
-    # purpose is RECALL, the options and the console.
+    # "module:function", imported only when it runs. It is given a connected session.
     function: str
     usage: str
     summary: str
@@ -59,25 +53,20 @@ class Subcommand(NamedTuple):
     type: str = ""
     words: Words = Words.TARGETS
     purpose: Purpose = Purpose.FIX
+    # Its function is given the options and the console instead, and returns the exit code.
+    standalone: bool = False
 
     def load(self) -> Any:
         module, _, name = self.function.partition(":")
         return getattr(import_module(f"kubectl_unstick.{module}"), name)
 
     def command(self) -> click.Command:
-        hidden = [copy.copy(flag) for flag in flags.COMMON if flag not in self.flags]
+        own = {flag.name for flag in self.flags}
+        hidden = [copy.copy(flag) for flag in flags.COMMON if flag.name not in own]
         for flag in hidden:
             flag.hidden = True
-        asks = flags.BY_SPELLING["--allow"] in self.flags
-        examples = "\n".join(f"  kubectl unstick {example}" for example in self.examples)
-        return click.Command(
-            None,
-            params=[click.Argument(["words"], nargs=-1, metavar=self.usage), *self.flags, *hidden],
-            help=f"{self.summary}\n\n{self.details}",
-            epilog=f"{_RISKS if asks else ''}\b\nExamples:\n{examples}",
-            options_metavar="[FLAGS]",
-            context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100},
-        )
+        words = click.Argument(["words"], nargs=-1)
+        return click.Command(None, params=[words, *self.flags, *hidden], add_help_option=False)
 
 
 SUBCOMMANDS = {
@@ -130,10 +119,28 @@ SUBCOMMANDS = {
         "List everything that is stuck, by root cause.",
         "Sends only GETs. Looks at the whole cluster unless -n narrows it. Exits 0 if nothing is"
         " stuck, 3 if something is, and 5 if it found nothing but could not read everything.",
-        ["scan", "scan -n shop --older-than 10m", "scan -o json"],
-        [flags.BY_SPELLING["-A"], flags.OLDER_THAN, flags.SHOW_IGNORED, *_READING],
+        [
+            "scan",
+            "scan -n shop --older-than 10m",
+            "scan --contexts 'prod-*'",
+            "scan --all-contexts -o prometheus",
+        ],
+        [*_SCOPE, flags.SHOW_IGNORED, *flags.FLEET, flags.output("prometheus"), *_READING],
         words=Words.NOTHING,
         purpose=Purpose.SURVEY,
+    ),
+    "triage": Subcommand(
+        "cli.triage:triage",
+        "",
+        "Work through all that is stuck, cause by cause.",
+        "Numbers the root causes. Type a number to see its plan and be asked, ?NUMBER to have it"
+        " explained, or q to quit. It scans again after each fix. It needs a terminal, and exits as"
+        " scan would.",
+        ["triage", "triage -n shop --older-than 10m"],
+        [*_SCOPE, flags.BACKUP_DIR, flags.NO_BACKUP, *_READING],
+        words=Words.NOTHING,
+        purpose=Purpose.SURVEY,
+        standalone=True,
     ),
     "why": Subcommand(
         "run.why:why",
@@ -141,7 +148,7 @@ SUBCOMMANDS = {
         "Show why something is stuck, with the evidence and the plan.",
         "Changes nothing, though it may send dry runs. Exits 3 if it finds something.",
         ["why ns test", "why pvc/data -n shop", "why helm shop -n web"],
-        [*_ANY_GOAL, *_READING],
+        [*_ANY_GOAL, flags.FORMAT, *_READING],
         purpose=Purpose.EXPLAIN,
     ),
     "finalize-namespace": Subcommand(
@@ -178,13 +185,20 @@ SUBCOMMANDS = {
     ),
     "history": Subcommand(
         "cli.past:show_history",
-        "[RUN]",
-        "List past runs, or the steps of one.",
-        "Needs no cluster.",
-        ["history", "history 20260105-031200-9f3c"],
-        [flags.BACKUP_DIR, *flags.OUTPUT],
-        words=Words.OPTIONAL_RUN,
+        "[RUN...]",
+        "List past runs, or show some in full.",
+        "With -o markdown, prints a record for a ticket. Only --kept needs a cluster; it takes"
+        " kubectl's connection flags.",
+        [
+            "history",
+            "history 20260105-031200-9f3c",
+            "history 20260105-031200-9f3c -o markdown",
+            "history --kept",
+        ],
+        [flags.KEPT, flags.output("markdown"), flags.BACKUP_DIR, *flags.LOOKS],
+        words=Words.RUNS,
         purpose=Purpose.RECALL,
+        standalone=True,
     ),
     "undo": Subcommand(
         "run.undo:undo",
@@ -198,18 +212,15 @@ SUBCOMMANDS = {
     ),
 }
 
-_LISTING = "\n".join(f"  {name:<20}{each.summary}" for name, each in SUBCOMMANDS.items())
 ANY_TYPE = Subcommand(
     "run.fixing:guided",
     "TYPE NAME... | TYPE/NAME... | COMMAND",
     "Free what is stuck in Kubernetes.",
     "Finds the real cause, shows the gentlest fix, asks, applies it and proves that it worked. TYPE"
-    " is any kind, spelled as for kubectl.\n\n"
-    f"\b\nCommands, each with its own --help:\n{_LISTING}\n\n"
-    "Exit codes: 0 done and verified, 1 error, 2 usage, 3 still stuck, 4 needs consent,"
-    " 5 cannot tell. --version prints the version.",
+    " is any kind, spelled as for kubectl. --version prints the version.",
     [
         "scan",
+        "triage",
         "ns test",
         "why pod/worker -n farm",
         "crd ovens.example.com --dry-run",

@@ -6,8 +6,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
+import click
+
 from kubectl_unstick.cli import arguments, flags
-from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
+from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Subcommand, Words
 from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.options import backup_dir
 from kubectl_unstick.cluster.client import Client
@@ -51,8 +53,12 @@ def candidates(argv: Sequence[str]) -> list[str]:
     ]
 
 
+def _subcommand(line: arguments.CommandLine) -> Subcommand:
+    return SUBCOMMANDS.get(line.words[0].lower(), ANY_TYPE) if line.words else ANY_TYPE
+
+
 def _flags(line: arguments.CommandLine) -> list[str]:
-    subcommand = SUBCOMMANDS.get(line.words[0], ANY_TYPE) if line.words else ANY_TYPE
+    subcommand = _subcommand(line)
     return sorted(
         [
             *(name for flag in subcommand.flags for name in flag.opts if name.startswith("--")),
@@ -69,19 +75,18 @@ def _values(line: arguments.CommandLine, flag: str, typed: str) -> list[str]:
         ]
     if flag in ("-n", "--namespace"):
         return _ask(line, lambda view, _: completion.namespaces(view))
-    return list(flags.FORMATS) if flag in ("-o", "--output") else []
+    offered = (each.type for each in _subcommand(line).flags if flag in each.opts)
+    return [word for each in offered if isinstance(each, click.Choice) for word in each.choices]
 
 
 def _words(line: arguments.CommandLine, typed: str) -> list[str]:
     name = line.words[0].lower() if line.words else ""
     subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
     words = line.words[1:] if name in SUBCOMMANDS else line.words
-    if subcommand.words in (Words.ONE_RUN, Words.OPTIONAL_RUN):
-        return (
-            []
-            if words
-            else [run.id for run in History(backup_dir(line.value("--backup-dir"))).runs]
-        )
+    if subcommand.words in (Words.ONE_RUN, Words.RUNS):
+        runs = History(backup_dir(line.value("--backup-dir"))).runs
+        more = subcommand.words.allows(len(words) + 1)
+        return [run.id for run in runs if more and run.id not in words]
     if subcommand.words is Words.NOTHING:
         return []
     kind, slash, _ = typed.partition("/")

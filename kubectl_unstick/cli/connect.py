@@ -13,6 +13,16 @@ from kubectl_unstick.cluster.proxy import Proxy
 
 
 @contextmanager
+def importing() -> Iterator[None]:
+    """Modules live until we exit, and looking for garbage among them is a tenth of a run."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+
+
+@contextmanager
 def proxy_for(
     connection: Sequence[tuple[str, str]],
     namespace: str,
@@ -27,15 +37,10 @@ def proxy_for(
             cleanup.callback(proxy.close)
             return proxy
 
-        # Modules live until we exit, and looking for garbage among them is a tenth of a run.
-        gc.disable()
-        with ThreadPoolExecutor(1) as pool:
+        with importing(), ThreadPoolExecutor(1) as pool:
             starting = pool.submit(start)
             importlib.import_module("kubectl_unstick.cli.jobs")
             meanwhile()
-        gc.freeze()
-        gc.set_threshold(50_000)
-        gc.enable()
         proxy = starting.result()
         proxy.wait_until_serving()
         yield proxy

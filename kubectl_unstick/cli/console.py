@@ -1,44 +1,85 @@
-"""The two output streams. Every line is made visible here, and a closed stream stops no run."""
+"""The two output streams. Every line is made visible here, and a failing stream stops no run."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 
+from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.text import visible
+from kubectl_unstick.report.tables import Style
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-# Without a terminal, progress is a log: nothing for a short wait, then a line now and then.
-_FIRST_LOG, _NEXT_LOG = 3.0, 15.0
+_USUAL_WIDTH, _LEAST_WIDTH = 80, 40
 
 
 class Console:
-    def __init__(self) -> None:
-        self._status_shown = False
-        self._next_log = time.monotonic() + _FIRST_LOG
+    def __init__(self, colour: str) -> None:
+        self._colour = colour
+        self._dumb = os.environ.get("TERM") == "dumb"
+        # Whether the last thing written is a status line, which the next write erases.
+        self.status_shown = False
+        # Set once stdout has lost part of the report.
+        self.failure: UnstickError | None = None
+
+    @property
+    def can_ask(self) -> bool:
+        return os.isatty(STDIN) and os.isatty(STDERR)
+
+    @property
+    def can_redraw(self) -> bool:
+        return os.isatty(STDERR) and not self._dumb
+
+    def style(self, stream: int, options: Options | None = None) -> Style:
+        width = _width(stream)
+        by_default = bool(width) and not (self._dumb or os.environ.get("NO_COLOR"))
+        colour = {"always": True, "never": False}.get(self._colour, by_default)
+        wide, headers = (options.output == "wide", options.headers) if options else (False, True)
+        return Style(wide, headers, width, colour)
 
     def print(self, stream: int, lines: Iterable[str]) -> None:
-        self.write(stream, "".join(f"{visible(line)}\n" for line in lines))
+        """For people: on a terminal, it fits the window."""
+        style = self.style(stream)
+        self.write(stream, "".join(f"{part}\n" for line in lines for part in style.finish(line)))
+
+    def data(self, lines: Iterable[str]) -> None:
+        """For programs: the same on a terminal as in a pipe."""
+        self.write(STDOUT, "".join(f"{visible(line)}\n" for line in lines))
 
     def json(self, document: object) -> None:
         self.write(STDOUT, json.dumps(document, indent=2) + "\n")
 
     def write(self, stream: int, text: str) -> None:
-        if self._status_shown:
-            self._status_shown = False
-            self.write(STDERR, "\r\x1b[K")
-        # Unbuffered, so that nothing is left to fail at exit after `| head` or a hang-up.
-        with suppress(OSError), open(stream, "w", encoding="ascii", closefd=False) as file:
-            file.write(text)
+        self.clear_status()
+        try:
+            # Unbuffered, so that nothing is left to fail at exit after `| head` or a hang-up.
+            with open(stream, "w", encoding="utf-8", closefd=False) as file:
+                file.write(text)
+        except BrokenPipeError:
+            pass
+        except OSError as error:
+            if stream == STDOUT:
+                self.failure = UnstickError(f"cannot write the output: {error.strerror}")
 
-    def status(self, text: str, *, log: bool) -> None:
-        if os.isatty(STDERR):
-            self.write(STDERR, visible(text)[: shutil.get_terminal_size().columns - 1])
-            self._status_shown = True
-        elif log and time.monotonic() >= self._next_log:
-            self._next_log = time.monotonic() + _NEXT_LOG
-            self.print(STDERR, [text])
+    def status(self, text: str) -> None:
+        """One line that is drawn over. What does not fit is left out, word by word."""
+        room, text = _width(STDERR) - 1, visible(text)
+        self.write(
+            STDERR, text if len(text) <= room else text[: room - 3].rpartition(" ")[0] + " ..."
+        )
+        self.status_shown = True
+
+    def clear_status(self) -> None:
+        if self.status_shown:
+            self.status_shown = False
+            self.write(STDERR, "\r\x1b[K")
+
+
+def _width(stream: int) -> int:
+    try:
+        columns = os.get_terminal_size(stream).columns
+    except OSError:
+        return 0
+    return max(columns or _USUAL_WIDTH, _LEAST_WIDTH)

@@ -12,7 +12,6 @@ from kubectl_unstick.model.steps import FORCE, Risk, risk_names
 from kubectl_unstick.model.text import suggestion
 from kubectl_unstick.model.times import parse_duration
 
-FORMATS = ("wide", "json", "name")
 # Passed on to kubectl. The first few are the ones that --help shows.
 CONNECTION_FLAGS = (
     *("context", "kubeconfig", "cluster", "user", "as", "as-group", "server", "token", "as-uid"),
@@ -68,6 +67,13 @@ def _files(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list
     return [name for value in values for name in value.split(",") if name]
 
 
+def _patterns(_: click.Context, __: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+    # An unset shell variable must not come to mean the current context.
+    if not all(_listed([value]) for value in values):
+        raise click.BadParameter("the pattern is empty")
+    return tuple(_listed(values))
+
+
 def _claim(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, str] | None:
     if text is None:
         return None
@@ -83,6 +89,16 @@ def _switch(*names: str, help: str = "", **more: Any) -> click.Option:
 
 def _value(*names: str, metavar: str, help: str = "", **more: Any) -> click.Option:
     return click.Option(names, metavar=metavar, help=help, **more)
+
+
+def _choice(*names: str, choices: Sequence[str], help: str) -> click.Option:
+    kind = click.Choice(choices, case_sensitive=False)
+    return _value(*names, metavar="|".join(choices), type=kind, help=help)
+
+
+def output(*own_formats: str) -> click.Option:
+    formats = ("wide", "json", "name", *own_formats)
+    return _choice("-o", "--output", choices=formats, help="The output format.")
 
 
 SHOW_IGNORED = _switch("--show-ignored", help="List what is left out as known and accepted.")
@@ -168,15 +184,25 @@ TIMEOUT = _value(
     callback=_duration,
     help="A cap on the whole run. Default: give up after 3m with no progress.",
 )
-OUTPUT = [
+FLEET = [
+    _switch("--all-contexts", help="Scan every context of the kubeconfig."),
     _value(
-        "-o",
-        "--output",
-        metavar="|".join(FORMATS),
-        type=click.Choice(FORMATS, case_sensitive=False),
-        help="The output format.",
+        "--contexts",
+        metavar="GLOB[,GLOB]",
+        multiple=True,
+        callback=_patterns,
+        help="Scan the contexts that match, such as 'prod-*'.",
     ),
+]
+KEPT = _switch("--kept", help="List the volumes that runs kept, and that are still unclaimed.")
+FORMAT = output()
+LOOKS = [
     _switch("--no-headers", help="Print tables without headers."),
+    _choice(
+        "--color",
+        choices=("auto", "always", "never"),
+        help="Default: auto, which is on a terminal, unless NO_COLOR is set.",
+    ),
 ]
 CONNECTION = [
     _value("-n", "--namespace", metavar="NAME", multiple=True, help="As in kubectl."),
@@ -200,9 +226,9 @@ CONNECTION = [
     ),
     _switch("-v", "--verbose", help="Print each request on stderr."),
 ]
-WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, CONFIG, TIMEOUT, *OUTPUT, *CONNECTION]
+WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, CONFIG, TIMEOUT, FORMAT, *LOOKS, *CONNECTION]
 # Every command takes these, so that a script can pass one set of flags to all.
 COMMON = [OLDER_THAN, *WRITING]
 EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, REMOVE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
-EVERY += [SAVE_SECRETS, WAIT, *MANIFESTS]
+EVERY += [*FLEET, KEPT, SAVE_SECRETS, WAIT, *MANIFESTS]
 BY_SPELLING = {spelling: flag for flag in EVERY for spelling in flag.opts}

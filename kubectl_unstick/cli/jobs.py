@@ -1,15 +1,15 @@
-"""Runs a subcommand against the cluster. Importing this imports kr8s."""
+"""Runs commands against a cluster. Importing this imports kr8s."""
 
 from __future__ import annotations
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from kubectl_unstick.cli.console import STDERR, Console
 from kubectl_unstick.cli.screen import Screen
 from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.kubeconfig import Endpoint
 from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.model.errors import UnstickError
@@ -17,25 +17,43 @@ from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.run.clock import Clock
 from kubectl_unstick.run.history import History
-from kubectl_unstick.run.session import Session, SignalledError
+from kubectl_unstick.run.session import Frontend, Function, Session, SignalledError
 
 
-def perform(
-    function: Callable[[Session], Awaitable[None]], proxy: Proxy, options: Options, console: Console
-) -> int:
-    endpoint = proxy.endpoint
-    report = Report(endpoint.context, endpoint.server)
-    screen = Screen(console, options, report)
+def report_for(endpoint: Endpoint) -> Report:
+    return Report(endpoint.context, endpoint.server, endpoint.user)
 
-    def log(line: str) -> None:
-        if options.verbose:
-            console.print(STDERR, [line])
 
-    async def work() -> None:
-        client = Client(proxy, options.request_timeout, log)
-        clock, history = Clock(options.timeout, report), History(options.backup_dir)
+class Runner:
+    """One connection, for any number of commands in turn. Make it inside the event loop."""
+
+    def __init__(
+        self, proxy: Proxy, options: Options, console: Console, logins: asyncio.Lock | None = None
+    ) -> None:
+        self._endpoint = proxy.endpoint
+        self._verbose = options.verbose
+        self._console = console
+        self._client = Client(proxy, options.request_timeout, self._log, logins)
+
+    async def __aenter__(self) -> Runner:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def run(
+        self, function: Function, options: Options, frontend: Frontend, clock: Clock
+    ) -> None:
+        """The outcome, or the error, goes into the clock's report."""
+        report = clock.report
         session = Session(
-            Cluster(client), options, endpoint.namespace, screen, report, clock, history
+            Cluster(self._client),
+            options,
+            self._endpoint.namespace,
+            frontend,
+            report,
+            clock,
+            History(options.backup_dir),
         )
         try:
             with suppress(SignalledError):
@@ -47,9 +65,25 @@ def perform(
             for line in "".join(
                 traceback.format_exception(None, cause, cause.__traceback__)
             ).splitlines():
-                log(line)
-        screen.finish()
-        await client.close()
+                self._log(line)
 
-    asyncio.run(work())
-    return report.exit_code
+    async def on_screen(self, function: Function, options: Options) -> Screen:
+        """Runs it until it ends or a signal comes. The screen has yet to `finish`."""
+        screen = Screen(self._console, options, report_for(self._endpoint))
+        await self.run(function, options, screen, Clock(options.timeout, screen.report).listen())
+        self._console.clear_status()
+        return screen
+
+    def _log(self, line: str) -> None:
+        if self._verbose:
+            self._console.print(STDERR, [line])
+
+
+def perform(function: Function, proxy: Proxy, options: Options, console: Console) -> int:
+    async def work() -> int:
+        async with Runner(proxy, options, console) as runner:
+            screen = await runner.on_screen(function, options)
+            screen.finish()
+        return screen.report.exit_code
+
+    return asyncio.run(work())

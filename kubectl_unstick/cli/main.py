@@ -13,12 +13,13 @@ import click
 from kubectl_unstick import __version__
 from kubectl_unstick.cli import arguments, options
 from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
-from kubectl_unstick.cli.connect import proxy_for
+from kubectl_unstick.cli.connect import importing, proxy_for
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
 from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
+from kubectl_unstick.report.lines import Tone, marked
 
 
 class _SignalError(BaseException):
@@ -41,19 +42,38 @@ def run(argv: Sequence[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
-    console, line, report = Console(), arguments.read(argv), Report()
+    line = arguments.read(argv)
+    console = Console(line.value("--color").lower())
     try:
-        return _complete(argv[1:], console) if argv[:1] == ["__complete"] else _run(line, console)
+        code = _complete(argv[1:], console) if argv[:1] == ["__complete"] else _run(line, console)
     except UnstickError as error:
-        report.error = error
-        console.print(STDERR, [f"error: {error}"])
+        code = _end_early(Report(error=error), line, console)
     except _SignalError as interruption:
-        report.signal = interruption.args[0]
+        code = _end_early(Report(signal=interruption.args[0]), line, console)
+    if console.failure and code in set(Exit):
+        _print_error(console.failure, console)
+        return Exit.ERROR
+    return code
+
+
+def _end_early(report: Report, line: arguments.CommandLine, console: Console) -> int:
+    """A program that reads our output learns of the failure in its own format."""
+    if report.error:
+        _print_error(report.error, console)
     if line.value("--output").lower() == "json":
         from kubectl_unstick.report.document import document
 
         console.json(document(report, None))
+    elif line.value("--output").lower() == "prometheus":
+        from kubectl_unstick.report.prometheus import metrics
+
+        report.context = line.value("--context")
+        console.write(STDOUT, metrics([report]))
     return report.exit_code
+
+
+def _print_error(error: UnstickError, console: Console) -> None:
+    console.print(STDERR, [marked(Tone.BAD, f"error: {error}")])
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
@@ -63,7 +83,7 @@ def _interrupt(number: int, _: FrameType | None) -> None:
 def _complete(argv: Sequence[str], console: Console) -> int:
     from kubectl_unstick.cli.completion import candidates
 
-    console.print(STDOUT, candidates(argv))
+    console.data(candidates(argv))
     return Exit.OK
 
 
@@ -78,16 +98,25 @@ def _run(line: arguments.CommandLine, console: Console) -> int:
         console.print(STDOUT, [f"{OUR_NAME} {__version__}"])
         return Exit.OK
     if line.has("--help") or not (line.words or line.flags or line.error):
-        command = subcommand.command()
-        text = command.get_help(click.Context(command, info_name=title, **command.context_settings))
-        console.print(STDOUT if line.flags else STDERR, text.splitlines())
+        from kubectl_unstick.cli.help import help_text
+
+        console.write(STDOUT if line.flags else STDERR, help_text(title, subcommand))
         return Exit.OK if line.flags else Exit.USAGE
     try:
         chosen = _parse(line, name, title)
     except UsageError as error:
         raise UsageError(f"{error} (see {title} --help)") from None
-    if chosen.purpose is Purpose.RECALL:
-        return int(subcommand.load()(chosen, console))
+    if chosen.purpose is Purpose.SURVEY and chosen.tabular and console.style(STDOUT).width:
+        # A person will paste these commands, and should see each plan and be asked.
+        chosen = chosen._replace(commands=chosen.commands._replace(asking=True))
+    if chosen.contexts:
+        with importing():
+            from kubectl_unstick.cli.fleet import scan_fleet
+        return scan_fleet(chosen, console)
+    if subcommand.standalone:
+        with importing():
+            function = subcommand.load()
+        return int(function(chosen, console))
     with proxy_for(
         chosen.connection, chosen.namespace, may_prompt=True, meanwhile=subcommand.load
     ) as proxy:

@@ -56,7 +56,7 @@ def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> 
     shown = [
         (name, without_password(value)) for name, value in connection if name not in CREDENTIALS
     ]
-    namespace = _namespace(values["namespace"])
+    namespace, folder = _namespace(values["namespace"]), backup_dir(values["backup_dir"])
     return Options(
         purpose=subcommand.purpose,
         intent=_intent(values),
@@ -83,11 +83,14 @@ def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> 
         timeout=values["timeout"] or None,
         # In a teardown, what has gone is done.
         ignore_not_found=bool(values.get("ignore_not_found") or manifests or "--wait" in goals),
-        backup_dir=backup_dir(values["backup_dir"]),
+        backup_dir=folder,
         no_backup=values["no_backup"],
         output=values["output"] or "",
         headers=not values["no_headers"],
         verbose=values["verbose"],
+        backup_flags=() if folder == backup_dir(None) else (f"--backup-dir={folder}",),
+        contexts=_contexts(values, connection),
+        kept=values.get("kept", False),
         arguments=(
             *line.words,
             *(("-n", namespace) if namespace else ()),
@@ -133,6 +136,17 @@ def _manifests(values: dict[str, Any]) -> tuple[Manifested, ...]:
     from kubectl_unstick.cli.manifest_files import read
 
     return tuple(read(files or (), kustomization, recursive=values["recursive"]))
+
+
+def _contexts(values: dict[str, Any], connection: list[tuple[str, str]]) -> tuple[str, ...]:
+    if values.get("all_contexts") and values["contexts"]:
+        raise UsageError("--all-contexts and --contexts cannot go together")
+    patterns: tuple[str, ...] = ("*",) if values.get("all_contexts") else values.get("contexts", ())
+    for name, value in connection:
+        # Every context would reach one cluster, or every cluster would be sent one's credentials.
+        if patterns and value and name in ("context", "cluster", "server", "user", *CREDENTIALS):
+            raise UsageError(f"--{name} is for one cluster, so it cannot go with many contexts")
+    return patterns
 
 
 def _namespace(given: tuple[str, ...]) -> str:

@@ -2,125 +2,140 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
-from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
+from kubectl_unstick.cli.console import STDERR, STDOUT, Console
+from kubectl_unstick.cli.progress import Progress
 from kubectl_unstick.cli.prompts import confirm
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Alert, Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import shell
+from kubectl_unstick.report import answer, results, survey
 from kubectl_unstick.report import plans as plan_tables
-from kubectl_unstick.report import results, survey
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.fallout import also_deleted
+from kubectl_unstick.report.lines import Tone, marked
+from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.report.tables import Style, paragraphs
 
 
 class Screen:
     def __init__(self, console: Console, options: Options, report: Report) -> None:
+        self.report = report
         self._console = console
         self._options = options
-        self._report = report
-        self._style = Style(options.output == "wide", options.headers)
-        self._tabular = options.output in ("", "wide")
+        self._style = console.style(STDOUT, options)
         self._purpose = options.purpose
-        self._shown: list[str] = []
+        self._progress = Progress(console, log=self._purpose is not Purpose.SURVEY)
+        self._shown: Sequence[Plan] = ()
         self._context_named = False
 
     @property
     def can_ask(self) -> bool:
-        return os.isatty(STDIN) and os.isatty(STDERR)
+        return self._console.can_ask
 
     def show(self, plans: Sequence[Plan]) -> None:
         if plans:
-            self._name_context()
-            self._shown = self._plan_lines(plans)
-            self._console.print(STDOUT, self._shown if self._tabular else [])
+            self._shown = plans
+            lines = self._plan_lines(self._style, plans) if self._options.tabular else []
+            self._tell(answer.with_fix(plans) if self._style.width else [], lines)
 
     async def ask(self, plans: Sequence[Plan]) -> bool:
-        if not (self._tabular and os.isatty(STDOUT)):
-            self._console.print(STDERR, [*([self._context] if self._tabular else []), *self._shown])
-        return await confirm(self._console, plans)
+        if not (self._options.tabular and self._style.width):
+            # Nobody may agree to a plan that went into a pipe.
+            head = [self._context, ""] if self._options.tabular else []
+            lines = self._plan_lines(self._console.style(STDERR, self._options), self._shown)
+            self._console.print(STDERR, [*paragraphs(answer.with_fix(self._shown)), *head, *lines])
+        agreed = await confirm(self._console, plans)
+        self._progress.restart()
+        return agreed
 
     def progress(self, text: str) -> None:
-        self._console.status(text, log=self._purpose is not Purpose.SURVEY)
+        self._progress.show(text)
 
     def alert(self, alert: Alert) -> None:
         lines = [f"Warning: {alert.text}:", f"  {alert.command}"]
         self._console.print(STDERR, [*(lines if alert.command else [f"Warning: {alert.text}"]), ""])
 
     def finish(self) -> None:
-        report, console = self._report, self._console
+        report, console = self.report, self._console
         if self._options.output == "json":
             console.json(document(report, self._options))
+        elif self._options.output == "prometheus":
+            console.write(STDOUT, metrics([report]))
         elif self._options.output == "name":
             wanted = Exit.OK if self._purpose is Purpose.FIX else Exit.STUCK
-            console.print(
-                STDOUT,
-                (shell(*each.target.words) for each in report.outcomes if each.exit is wanted),
+            console.data(
+                shell(*each.target.words) for each in report.outcomes if each.exit is wanted
             )
-            console.print(STDERR, results.kept_volumes(self._style, report))
+            console.print(
+                STDERR, results.kept_volumes(console.style(STDERR, self._options), report)
+            )
         elif self._purpose is Purpose.SURVEY:
             self._finish_scan()
         else:
             self._finish_run()
-        console.print(STDERR, [] if self._tabular else results.run_line(report))
+        console.print(STDERR, [] if self._options.tabular else results.run_line(report))
         console.print(STDERR, results.caveats(self._style, report))
         errors = [each.text for each in report.outcomes if results.is_error(each)]
         errors += [str(report.error)] if report.error else []
-        console.print(STDERR, (f"error: {text}" for text in dict.fromkeys(errors)))
+        console.print(STDERR, (marked(Tone.BAD, f"error: {e}") for e in dict.fromkeys(errors)))
         self._print_ways_ahead()
         if report.signal:
             done = "run the same command to carry on" if report.run else "nothing was changed"
             console.print(STDERR, [f"Interrupted by signal {report.signal}; {done}"])
 
+    def list_for_triage(self) -> None:
+        """A scan without its commands and notes, so that more of it stays in sight."""
+        groups = self.report.groups
+        self._console.print(STDOUT, [survey.headline(groups), self._context, ""])
+        self._console.print(STDOUT, paragraphs(survey.menu(self._style, groups)))
+        self._console.print(STDERR, paragraphs(results.caveats(self._style, self.report)))
+
     @property
     def _context(self) -> str:
-        return f"Context {self._report.context or '<none>'} ({self._report.server})"
+        return f"Context {self.report.context or '<none>'} ({self.report.server})"
 
-    def _name_context(self) -> None:
-        if not self._context_named:
-            self._context_named = True
-            in_table = self._tabular and self._style.headers
-            self._console.print(
-                STDOUT if in_table else STDERR, [self._context, ""] if in_table else [self._context]
-            )
+    def _tell(self, first: Sequence[str], lines: Sequence[str]) -> None:
+        """The answer, which only a terminal gets; then the context, once; then the tables."""
+        context = [] if self._context_named else [self._context]
+        self._context_named = True
+        in_table = self._options.tabular and self._style.headers
+        self._console.print(STDERR, [] if in_table else context)
+        if self._options.tabular:
+            self._console.print(STDOUT, [*paragraphs(first, context if in_table else []), *lines])
 
-    def _diagnosis(self, plans: Sequence[Plan]) -> list[str]:
-        remarks = plan_tables.remarks(
-            self._style, plans, all_evidence=self._purpose is Purpose.EXPLAIN
-        )
-        return paragraphs(plan_tables.chain(self._style, plans), remarks)
+    def _diagnosis(self, style: Style, plans: Sequence[Plan]) -> list[str]:
+        remarks = plan_tables.remarks(style, plans, all_evidence=self._purpose is Purpose.EXPLAIN)
+        return paragraphs(plan_tables.chain(style, plans), remarks)
 
-    def _plan_lines(self, plans: Sequence[Plan]) -> list[str]:
+    def _plan_lines(self, style: Style, plans: Sequence[Plan]) -> list[str]:
         possible = [plan for plan in plans if not plan.having(State.BLOCKED)]
         commands = (
             plan_tables.equivalents(possible, self._options.commands)
             if self._options.consent.dry_run
             else []
         )
-        steps = plan_tables.steps(self._style, possible)
-        return self._diagnosis(plans) + paragraphs(
-            steps, also_deleted(self._style, possible), plan_tables.risks(possible), commands
+        steps = plan_tables.steps(style, possible)
+        return self._diagnosis(style, plans) + paragraphs(
+            steps, also_deleted(style, possible), plan_tables.risks(possible), commands
         )
 
     def _finish_run(self) -> None:
-        report, style = self._report, self._style
+        report, style = self.report, self._style
         stuck = [
             each.plan
             for each in report.outcomes
             if each.plan and each.plan.findings and each.exit is Exit.STUCK
         ]
-        diagnosis = (
-            [] if self._purpose is Purpose.EXPLAIN or report.signal else self._diagnosis(stuck)
-        )
-        if diagnosis:
-            self._name_context()
+        if stuck and not (self._purpose is Purpose.EXPLAIN or report.signal):
+            self._tell(
+                answer.without_fix(stuck) if style.width else [], self._diagnosis(style, stuck)
+            )
         ending = [*results.notes(style, report), *results.run_line(report)]
-        lines = diagnosis + paragraphs(
+        lines = paragraphs(
             results.table(style, report), results.kept_volumes(style, report), ending
         )
         self._console.print(STDOUT, lines[:-1])
@@ -128,17 +143,17 @@ class Screen:
             self._console.print(STDERR, ["Nothing that is selected is stuck"])
 
     def _finish_scan(self) -> None:
-        report, style = self._report, self._style
-        if report.groups:
-            self._name_context()
-            entries = paragraphs(survey.table(style, report.groups))
-            self._console.print(STDOUT, (entries + survey.remedies(style, report.groups))[:-1])
-        elif os.isatty(STDERR) and report.exit_code == Exit.OK:
+        report, style, groups = self.report, self._style, self.report.groups
+        if groups and style.width:
+            self._tell([survey.headline(groups)], survey.entries(style, groups))
+        elif groups:
+            self._tell([], survey.tables(style, groups))
+        elif self._console.style(STDERR).width and report.exit_code == Exit.OK:
             self._console.print(STDERR, [f"{self._context}: nothing is stuck"])
         self._console.print(STDERR, (f"Note: {note}" for note in results.notes(style, report)))
 
     def _print_ways_ahead(self) -> None:
-        ways = results.ways_ahead(self._report, self._options)
-        stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._tabular else STDERR
+        ways = results.ways_ahead(self.report, self._options)
+        stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._options.tabular else STDERR
         for purpose, command in ways:
             self._console.print(stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", f"  {command}"])

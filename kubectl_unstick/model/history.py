@@ -31,6 +31,7 @@ class PastStep:
     targets: list[Ref]
     changes: list[Change]
     saved: Path | None
+    leaks: list[str]
     status: Status = Status.UNKNOWN
 
     @property
@@ -38,17 +39,37 @@ class PastStep:
         return self.status in (Status.APPLIED, Status.UNKNOWN)
 
 
+class PastCause(NamedTuple):
+    slug: str
+    held_by: str
+    detail: str
+    objects: tuple[str, ...]
+
+
 @dataclass
 class PastRun:
     id: str
     folder: Path
     started: str = ""
+    ended: str = ""
     command: str = ""
+    # Like `causes` and `risks`, it is empty for a run of release 0.1.
+    user: str = ""
     context: str = ""
     cluster: ClusterId = field(default_factory=lambda: ClusterId("", ""))
     steps: list[PastStep] = field(default_factory=list)
+    causes: list[PastCause] = field(default_factory=list)
+    risks: list[str] = field(default_factory=list)
+    unfinished: bool = False
     exit_code: int | None = None
     running: bool = False
     # Why the journal could be read only in part, or not at all.
     problem: str = ""
     readable: bool = True
+
+    @property
+    def kept(self) -> list[PastStep]:
+        """The steps that kept a volume or a snapshot from being destroyed."""
+        return [
+            step for step in self.steps if step.action is Action.RETAIN and step.may_have_applied
+        ]

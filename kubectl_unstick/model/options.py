@@ -123,11 +123,19 @@ class Commands(NamedTuple):
 
     # kubectl's connection flags as they were given, without credentials or the namespace.
     flags: tuple[tuple[str, str], ...] = ()
+    # Leaves the consent out of our own commands, so that a pasted one shows its plan and asks.
+    asking: bool = False
 
     def kubectl(self, *words: str) -> str:
         return shell("kubectl", *words, *(f"--{name}={value}" for name, value in self.flags))
 
     def unstick(self, *words: str) -> str:
+        if self.asking:
+            words = tuple(
+                word
+                for before, word in zip(("", *words), words)
+                if word not in ("--yes", "--allow") and before != "--allow"
+            )
         return self.kubectl("unstick", *words)
 
     def helm(self, *words: str) -> str:
@@ -173,6 +181,20 @@ class Options(NamedTuple):
     verbose: bool
     # The command line without the connection's flags and without consent.
     arguments: tuple[str, ...]
+    # The flag that names another folder than the usual one, if it was given.
+    backup_flags: tuple[str, ...] = ()
+    # Patterns for the contexts of a scan of many clusters.
+    contexts: tuple[str, ...] = ()
+    # `history --kept`.
+    kept: bool = False
+
+    @property
+    def tabular(self) -> bool:
+        return self.output in ("", "wide")
+
+    def in_context(self, name: str) -> Options:
+        commands = self.commands._replace(flags=(*self.commands.flags, ("context", name)))
+        return self._replace(connection=(*self.connection, ("context", name)), commands=commands)
 
     @property
     def command(self) -> str:

@@ -14,6 +14,7 @@ from kubectl_unstick.model.findings import (
     Finding,
     Offer,
     Plan,
+    State,
     Unread,
     also_deleted_by,
     walk,
@@ -60,12 +61,28 @@ class KeptVolume(NamedTuple):
     destroy: str
 
 
+class RestingVolume(NamedTuple):
+    """A kept volume that no claim uses."""
+
+    volume: KeptVolume
+    size: str
+    phase: str
+    # The run that kept it, and when.
+    run: str
+    since: float | None
+    reuse: str
+
+
 class Group(NamedTuple):
     """One root cause, and the targets that it holds."""
 
     root: Finding
     plans: list[Plan]
     commands: list[str]
+
+    @property
+    def fixable(self) -> list[Plan]:
+        return [plan for plan in self.plans if not plan.having(State.BLOCKED)]
 
 
 @dataclass
@@ -114,3 +131,9 @@ class Report:
 
     def note(self, notes: Iterable[str]) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
+
+def fleet_exit_code(reports: Iterable[Report]) -> int:
+    codes = {report.exit_code for report in reports}
+    by_signal = codes - set(Exit)
+    return max(by_signal) if by_signal else worst(map(Exit, codes))

@@ -1,4 +1,4 @@
-"""TargetProgress runs, as tables and as JSON."""
+"""Past runs, as tables and as JSON."""
 
 from __future__ import annotations
 
@@ -53,11 +53,17 @@ def details(style: Style, run: PastRun) -> list[str]:
     return paragraphs(head if style.headers else [], steps)[:-1]
 
 
+def problems(runs: Sequence[PastRun]) -> list[str]:
+    return [f"warning: run {run.id}: {run.problem}" for run in runs if run.problem]
+
+
 def as_json(run: PastRun) -> Json:
     return {
         "run": run.id,
         "started": run.started,
         "command": run.command,
+        "user": run.user,
+        "acceptedRisks": run.risks,
         "context": run.context,
         "server": run.cluster.server,
         "exitCode": run.exit_code,
@@ -68,6 +74,7 @@ def as_json(run: PastRun) -> Json:
                 "action": step.action.slug,
                 "object": step.ref.as_json(),
                 "summary": step.summary,
+                "leaks": step.leaks,
                 "status": step.status.value,
                 "saved": str(step.saved or ""),
             }

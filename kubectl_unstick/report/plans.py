@@ -6,12 +6,13 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, Plan, in_order
+from kubectl_unstick.model.findings import Finding, Plan, State, in_order
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
 from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report.equivalents import equivalent
+from kubectl_unstick.report.lines import Tone, Verbatim, indented, marked
 from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
 
 _MOST_REMARKS = 12
@@ -29,7 +30,8 @@ def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
         for group in style.fold(findings, _alike):
             refs, first = [finding.ref for finding in group], group[0]
             name = "  " * depth + objects_cell(refs)
-            yield [name, namespace_cell(refs, several), age(group), first.held_by, first.detail]
+            why = marked(Tone.BAD, first.detail) if first.state is State.BLOCKED else first.detail
+            yield [name, namespace_cell(refs, several), age(group), first.held_by, why]
             yield from rows([child for finding in group for child in finding.children], depth + 1)
 
     tops = [finding for plan in plans for finding in plan.findings]
@@ -49,7 +51,7 @@ def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[
             about.setdefault(tuple(lines), []).append(str(finding.ref))
     shown = list(about.items())[: None if style.wide else _MOST_REMARKS]
     blocks = [
-        [f"{some(list(dict.fromkeys(names)), 3)}:", *(f"  {line}" for line in lines)]
+        [f"{some(list(dict.fromkeys(names)), 3)}:", *(indented("  ", line) for line in lines)]
         for lines, names in shown
     ]
     more = [f"({len(about) - len(shown)} more with -o wide)"] if len(shown) < len(about) else []
@@ -70,7 +72,7 @@ def steps(style: Style, plans: Sequence[Plan]) -> list[str]:
             if later and step.consequence
             else later or step.consequence
         )
-        risks = ",".join(risk_names(step.risks))
+        risks = marked(Tone.WARNING, (", " if style.width else ",").join(risk_names(step.risks)))
         rows.append(
             [step.summary, objects_cell(refs), namespace_cell(refs, several), risks, consequence]
         )
@@ -93,12 +95,14 @@ def steps(style: Style, plans: Sequence[Plan]) -> list[str]:
 
 def risks(plans: Sequence[Plan]) -> list[str]:
     names = risk_names(risk for plan in plans for risk in plan.risks)
-    return [f"Risk {name}: {MEANINGS[Risk(name)]}" for name in names]
+    return [marked(Tone.WARNING, f"Risk {name}: {MEANINGS[Risk(name)]}") for name in names]
 
 
 def equivalents(plans: Sequence[Plan], commands: Commands) -> list[str]:
     ordered = in_order(step for plan in plans for step in plan.steps)
-    lines = [f"  {command}" for step in ordered if (command := equivalent(step, commands))]
+    lines = [
+        Verbatim(f"  {command}") for step in ordered if (command := equivalent(step, commands))
+    ]
     return ["The same with kubectl:", *lines] if lines else []
 
 

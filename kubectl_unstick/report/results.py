@@ -8,6 +8,7 @@ from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import count, some
+from kubectl_unstick.report.lines import Tone, marked
 from kubectl_unstick.report.tables import (
     Style,
     namespace_cell,
@@ -37,7 +38,10 @@ def table(style: Style, report: Report) -> list[str]:
         [*(step.ref for step, _ in told), *(outcome.target for outcome in outcomes)]
     )
     cells = [(step.ref, f"{word}: {step.summary}") for step, word in told]
-    cells += [(outcome.target, outcome.text) for outcome in outcomes]
+    cells += [
+        (each.target, marked(Tone.GOOD if each.exit is Exit.OK else Tone.WARNING, each.text))
+        for each in outcomes
+    ]
     rows = []
     for group in style.fold(cells, lambda cell: (cell[0].kind, cell[1])):
         refs = [ref for ref, _ in group]
@@ -49,21 +53,18 @@ def kept_volumes(style: Style, report: Report) -> list[str]:
     """And the kept snapshots."""
 
     def table(headers: tuple[str, str], listed: list[KeptVolume]) -> list[str]:
-        rows = [
-            [
-                kept.name,
-                kept.claim,
-                kept.destroy
-                or f"delete {kept.handle or 'its disk'} in the storage system of {kept.driver}",
-            ]
-            for kept in listed
-        ]
+        rows = [[kept.name, kept.claim, how_to_destroy(kept)] for kept in listed]
         return style.table((*headers, "TO DESTROY ITS DATA"), rows)
 
     volumes = table(("KEPT VOLUME", "CLAIM"), report.kept_volumes)
     return paragraphs(volumes, table(("KEPT SNAPSHOT CONTENT", "SNAPSHOT"), report.kept_snapshots))[
         :-1
     ]
+
+
+def how_to_destroy(kept: KeptVolume) -> str:
+    where = f"the storage system of {kept.driver}" if kept.driver else "the storage system"
+    return kept.destroy or f"delete {kept.handle or 'its disk'} in {where}"
 
 
 def notes(style: Style, report: Report) -> list[str]:
@@ -100,7 +101,8 @@ def caveats(style: Style, report: Report) -> list[str]:
 def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
     """Complete commands, each with its purpose. The gentler ones come first."""
     needs = [outcome.needs for outcome in report.outcomes if outcome.needs]
-    if not needs:
+    # No command line spells what was picked from a list.
+    if not needs or options.selection.picked:
         return []
     words = list(options.arguments)
     words = words[1:] if options.purpose is Purpose.EXPLAIN else words

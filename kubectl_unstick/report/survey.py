@@ -8,37 +8,88 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import State
 from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.results import Group
-from kubectl_unstick.model.text import some
+from kubectl_unstick.model.steps import risk_names
+from kubectl_unstick.model.text import count, some
+from kubectl_unstick.report.lines import Tone, indented, marked
 from kubectl_unstick.report.plans import age, risks
 from kubectl_unstick.report.tables import Style, namespace_cell, paragraphs
 
+_MOST_NAMES = 3
 
-def table(style: Style, groups: Sequence[Group]) -> list[str]:
-    rows = []
-    for number, group in enumerate(groups, 1):
-        targets = [plan.target for plan in group.plans]
-        since = age([finding for plan in group.plans for finding in plan.findings[:1]])
+
+def entries(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) -> list[str]:
+    """For a terminal: each root cause, what it holds and what frees it."""
+    blocks = (
+        [*_entry(style, number, group, context), *(_under(number, line) for line in remedy(group))]
+        for number, group, context in _numbered(groups, contexts)
+    )
+    return paragraphs(*blocks, _risks(groups))[:-1]
+
+
+def menu(style: Style, groups: Sequence[Group]) -> list[str]:
+    return [line for each in _numbered(groups, ()) for line in _entry(style, *each)]
+
+
+def headline(groups: Sequence[Group]) -> str:
+    held = count(len({plan.target for group in groups for plan in group.plans}), "stuck object")
+    return marked(Tone.STRONG, f"{count(len(groups), 'root cause')}, {held}")
+
+
+def tables(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) -> list[str]:
+    """For a pipe: one row on each line."""
+    found, remedies = [], []
+    for number, group, context in _numbered(groups, contexts):
+        targets, root = [plan.target for plan in group.plans], group.root
+        why = [_age(group), _held_by(group), root.detail]
         for refs in [[ref] for ref in targets] if style.wide else [targets]:
             cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
-            rows.append(
-                [
-                    str(number),
-                    group.root.cause.slug,
-                    *cells,
-                    since,
-                    _held_by(group),
-                    group.root.detail,
-                ]
-            )
-    return style.table(("#", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY"), rows)
+            found.append([number, context, root.cause.slug, *cells, *why])
+        remedies += [[number, line] for line in remedy(group)]
+    headers = ("#", "CONTEXT", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY")
+    return paragraphs(
+        style.table(headers, found), style.table(("#", "TO FREE IT"), remedies), _risks(groups)
+    )[:-1]
 
 
-def remedies(style: Style, groups: Sequence[Group]) -> list[str]:
-    rows = [
-        [str(number), line] for number, group in enumerate(groups, 1) for line in _remedy(group)
+def _numbered(groups: Sequence[Group], contexts: Sequence[str]) -> list[tuple[str, Group, str]]:
+    return [
+        (str(index + 1), group, contexts[index] if contexts else "")
+        for index, group in enumerate(groups)
     ]
-    fixable = [plan for group in groups for plan in group.plans if not plan.having(State.BLOCKED)]
-    return paragraphs(style.table(("#", "TO FREE IT"), rows), risks(fixable))
+
+
+def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
+    refs, root = [plan.target for plan in group.plans], group.root
+    where = {ref.namespace for ref in refs} - {""}
+    held = some(list(map(str, refs)), len(refs) if style.wide else _MOST_NAMES)
+    held += (
+        f" in {count(len(where), 'namespace') if len(where) > 1 else min(where)}" if where else ""
+    )
+    since = f" for {_age(group)}" if _age(group) else ""
+    names = risk_names(risk for plan in group.fixable for risk in plan.risks)
+    verdict = (
+        [marked(Tone.BAD, _under(number, "No safe fix"))]
+        if not group.fixable
+        else [marked(Tone.WARNING, _under(number, f"Risk: {', '.join(names)}"))] * bool(names)
+    )
+    what = f"{_held_by(group) or root.ref}: {root.detail}"
+    return [
+        marked(Tone.STRONG, f"{number}. {context and f'Context {context}: '}{what}"),
+        _under(number, f"Holds {count(len(refs), 'object')}{since}: {held}"),
+        *verdict,
+    ]
+
+
+def _under(number: str, line: str) -> str:
+    return indented(" " * len(f"{number}. "), line)
+
+
+def _age(group: Group) -> str:
+    return age([finding for plan in group.plans for finding in plan.findings[:1]])
+
+
+def _risks(groups: Sequence[Group]) -> list[str]:
+    return risks([plan for group in groups for plan in group.fixable])
 
 
 def _held_by(group: Group) -> str:
@@ -51,7 +102,7 @@ def _held_by(group: Group) -> str:
     )
 
 
-def _remedy(group: Group) -> list[str]:
+def remedy(group: Group) -> list[str]:
     blocked = [finding for plan in group.plans for finding in plan.having(State.BLOCKED)]
     alike = [finding for finding in blocked if finding.cause == group.root.cause]
     # Where only another cause blocks it, that one's advice is all there is.

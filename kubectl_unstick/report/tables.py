@@ -1,35 +1,98 @@
-"""Plain tables like kubectl's, and the folding of many alike rows into one."""
+"""Plain tables like kubectl's that fit the terminal, and the folding of alike rows into one."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-import tabulate
-
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.text import visible
+from kubectl_unstick.report.lines import (
+    HARD_SPACE,
+    Finished,
+    Marked,
+    Verbatim,
+    split_command,
+    wrap,
+)
 
 T = TypeVar("T")
+Row = Sequence[str]
 
 _FOLD_FROM = 4
-# tabulate strips cells, so this stands in for their spaces. `visible` lets none through.
-_SPACE = "\u00b7"
-_ROW = tabulate.DataRow("", "   ", "")
-_FORMAT = tabulate.TableFormat(None, None, None, None, _ROW, _ROW, 0, None)
+_GAP = "   "
+# Sentences are hard to read in a column that is narrower than this.
+_NARROWEST = 18
+# The indent of a line, and its bullet or number.
+_LEAD = re.compile(r" *(?:[->] |\d+\. +)?")
 
 
 class Style(NamedTuple):
     wide: bool = False
     headers: bool = True
+    # Of the terminal. Anywhere else it is 0, and each row stays on one line.
+    width: int = 0
+    colour: bool = False
 
-    def table(self, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    def finish(self, line: str) -> list[str]:
+        """The line as it is printed."""
+        if isinstance(line, Finished):
+            return [line]
+        if isinstance(line, Verbatim) or not self.width:
+            return self._painted(line, [visible(line)])
+        lead = next(_LEAD.finditer(line))[0]
+        return self._painted(
+            line, wrap(line[len(lead) :], self.width, lead, " " * (len(lead) or 2))
+        )
+
+    def table(self, headers: Row, rows: Sequence[Row]) -> list[str]:
         """Columns that are empty in every row are left out."""
         used = [index for index in range(len(headers)) if any(row[index] for row in rows)]
-        lines = [headers, *rows] if self.headers and rows else rows
-        cells = [[visible(line[index]).replace(" ", _SPACE) for index in used] for line in lines]
-        text = tabulate.tabulate(cells, tablefmt=_FORMAT, disable_numparse=True)
-        return text.replace(_SPACE, " ").splitlines()
+        headers, *rows = ([line[index] for index in used] for line in (headers, *rows))
+        lines = [headers, *rows] if self.headers and used else rows
+        if not self.width:
+            return self._grid(
+                [[self._painted(cell, [visible(cell)]) for cell in row] for row in lines]
+            )
+        widths = _share(self.width, list(zip(*lines)))
+        if widths is None:
+            return paragraphs(*(self._block(headers, row) for row in rows))[:-1]
+        return self._grid([list(map(self._cell, row, widths)) for row in lines])
+
+    def _grid(self, rows: list[list[list[str]]]) -> list[str]:
+        # It is slow to import, and the proxy should start first.
+        import tabulate
+
+        line = tabulate.DataRow("", _GAP, "")
+        plain = tabulate.TableFormat(None, None, None, None, line, line, 0, None)
+        # tabulate strips cells, and would lose their indent.
+        cells = [
+            [cell[index].replace(" ", HARD_SPACE) if index < len(cell) else "" for cell in row]
+            for row in rows
+            for index in range(max(map(len, row), default=0))
+        ]
+        text = tabulate.tabulate(cells, tablefmt=plain, disable_numparse=True)
+        return list(map(Finished, text.replace(HARD_SPACE, " ").splitlines()))
+
+    def _cell(self, cell: str, width: int) -> list[str]:
+        indent = _indent(cell)
+        return self._painted(cell, wrap(cell.lstrip(" "), width, indent, indent))
+
+    def _block(self, headers: Row, row: Row) -> list[str]:
+        """A row whose table cannot fit: a line for each cell."""
+        indent, room = _indent(row[0]), max(map(len, headers)) + 2
+        lines = []
+        for header, cell in zip(headers, row):
+            label = indent + f"{header.capitalize()}:".ljust(room)
+            text = cell.lstrip(" ")
+            rest = indent if split_command(text)[1] else " " * len(label)
+            lines += self._painted(cell, wrap(text, self.width, label, rest)) if text else []
+        return lines
+
+    def _painted(self, source: str, lines: list[str]) -> list[str]:
+        paint = source.tone.paint if self.colour and isinstance(source, Marked) else str
+        return [Finished(paint(line)) for line in lines]
 
     def fold(self, items: Iterable[T], alike: Callable[[T], Hashable]) -> list[list[T]]:
         groups: dict[Hashable, list[T]] = {}
@@ -41,6 +104,32 @@ class Style(NamedTuple):
                 [[item] for item in group] if self.wide or len(group) < _FOLD_FROM else [group]
             )
         return folded
+
+
+def _indent(cell: str) -> str:
+    return " " * (len(cell) - len(cell.lstrip(" ")))
+
+
+def _share(width: int, columns: list[Row]) -> list[int] | None:
+    """How wide each column may be, or None if they cannot stand side by side."""
+    if any(split_command(cell)[1] for column in columns for cell in column):
+        return None
+    widths = [max(len(visible(cell)) for cell in column) for column in columns]
+    least = [
+        max(min(whole, _NARROWEST), *map(_longest_word, column))
+        for whole, column in zip(widths, columns)
+    ]
+    room = width - len(_GAP) * (len(columns) - 1)
+    if sum(least) > room:
+        return None
+    while sum(widths) > room:
+        can_shrink = (index for index, each in enumerate(widths) if each > least[index])
+        widths[max(can_shrink, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _longest_word(cell: str) -> int:
+    return len(_indent(cell)) + max(map(len, visible(cell).split()), default=0)
 
 
 def objects_cell(refs: Sequence[Ref]) -> str:

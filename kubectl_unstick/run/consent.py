@@ -11,6 +11,7 @@ from kubectl_unstick.model.results import Needs
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
+from kubectl_unstick.run.ticket import add_agreed
 
 
 async def obtain(session: Session, targets: Sequence[Target]) -> bool:
@@ -35,6 +36,8 @@ async def obtain(session: Session, targets: Sequence[Target]) -> bool:
         target.agreed = agreed
         if not agreed:
             target.end(Exit.NEEDS_CONSENT, "declined", needs(target.plan))
+    if agreed and pending:
+        add_agreed(session.agreed, [target.plan for target in pending])
     return asks
 
 

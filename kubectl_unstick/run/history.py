@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +14,7 @@ import yaml
 
 from kubectl_unstick.model.actions import ACTIONS
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
-from kubectl_unstick.model.history import ClusterId, PastRun, PastStep
+from kubectl_unstick.model.history import ClusterId, PastCause, PastRun, PastStep
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.results import Status
@@ -81,7 +82,7 @@ def _created(folder: Path) -> float:
 
 
 def _read(folder: Path) -> PastRun:
-    run = PastRun(folder.name, folder)
+    run = PastRun(folder.name, folder, unfinished=os.path.exists(folder / UNFINISHED))
     try:
         with open(folder / JOURNAL, "rb") as file:
             try:
@@ -120,6 +121,7 @@ def _header(run: PastRun, record: Json) -> None:
     run.started, run.command, run.context = (
         str(record[key]) for key in ("started", "command", "context")
     )
+    run.user = str(record.get("user", ""))
     run.cluster = ClusterId(str(record["server"]), str(record["clusterUid"]))
 
 
@@ -136,11 +138,24 @@ def _record(run: PastRun, steps: dict[int, PastStep], record: Json) -> None:
                 for each in record.get("changes", [])
             ],
             run.folder / record["saved"] if "saved" in record else None,
+            list(map(str, record.get("leaks", []))),
         )
+        causes = [
+            PastCause(
+                str(each["cause"]),
+                str(each["heldBy"]),
+                str(each["detail"]),
+                tuple(map(str, each["objects"])),
+            )
+            for each in record.get("causes", [])
+        ]
+        if causes:
+            run.causes = list(dict.fromkeys(run.causes + causes))
+            run.risks = list(dict.fromkeys([*run.risks, *map(str, record["acceptedRisks"])]))
     elif record["type"] == "result":
         steps[record["step"]].status = Status(record["status"])
     elif record["type"] == "end":
-        run.exit_code = int(record["exitCode"])
+        run.exit_code, run.ended = int(record["exitCode"]), str(record.get("time", ""))
 
 
 def _ref(named: Json) -> Ref:

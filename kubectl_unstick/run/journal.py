@@ -59,8 +59,8 @@ class Journal:
         self._error: JournalError | None = None
         self._turn = asyncio.Lock()
 
-    async def begin(self, entries: Sequence[Entry]) -> list[int]:
-        """Returns the numbers of the steps, once they are on disk."""
+    async def begin(self, entries: Sequence[Entry], agreed: Json) -> list[int]:
+        """Returns the numbers of the steps, once they are on disk. The first carries `agreed`."""
         numbers = list(range(self._steps + 1, self._steps + len(entries) + 1))
         self._steps += len(entries)
         if self.folder is None or not entries:
@@ -69,6 +69,7 @@ class Journal:
             with self._writing():
                 folders = self._open(self.folder) if self._file < 0 else []
                 records = [self._save(self.folder, *pair) for pair in zip(numbers, entries)]
+                records[0].update(agreed)
                 copies = [self.folder / each["saved"] for each in records if "saved" in each]
                 await _sync([*copies, self.folder / "objects", *folders])
                 self._append(records)
@@ -139,6 +140,8 @@ class Journal:
             "object": ref_to_json(step.ref),
             "targets": [ref_to_json(target) for target in entry.targets],
         }
+        if step.leaks:
+            record["leaks"] = step.leaks
         if isinstance(step.write, Edit):
             record["changes"] = [
                 {"path": change.path, "before": change.before, "after": change.after}

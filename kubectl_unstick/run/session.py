@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -105,3 +105,7 @@ class Session:
     def _saved(self, ref: Ref) -> Iterator[Object]:
         yield from (copy for copy in reversed(self.copies) if copy.ref.by_name == ref.by_name)
         yield from self.history.copies(self.identity, ref)
+
+
+# What a command does, once it is connected.
+Function = Callable[[Session], Awaitable[None]]

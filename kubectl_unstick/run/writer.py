@@ -94,8 +94,9 @@ class Writer:
         return {entry.step: result for entry, result in zip(batch, results)}
 
     async def _save(self, batch: list[Entry]) -> list[int]:
-        numbers = await self._journal.begin(batch)
         session = self._session
+        agreed, session.agreed = session.agreed, {}
+        numbers = await self._journal.begin(batch, agreed)
         session.report.run, session.report.folder = session.run, str(self._journal.folder or "")
         session.copies += [
             each.before for each in batch if each.before and each.before.kind in (CLAIM, VOLUME)

@@ -5,7 +5,6 @@ import inspect
 import pytest
 
 from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS
-from kubectl_unstick.model.options import Purpose
 
 ROWS = {**SUBCOMMANDS, "TYPE": ANY_TYPE}
 
@@ -13,6 +12,6 @@ ROWS = {**SUBCOMMANDS, "TYPE": ANY_TYPE}
 @pytest.mark.parametrize("name", ROWS)
 def test_row_loads_a_function_that_takes_what_it_will_be_given(name):
     row = ROWS[name]
-    given = ("options", "console") if row.purpose is Purpose.RECALL else ("session",)
+    given = ("options", "console") if row.standalone else ("session",)
 
     inspect.signature(row.load()).bind(*given)

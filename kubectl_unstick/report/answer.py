@@ -1,0 +1,64 @@
+"""The lines that a terminal shows before the evidence: the root cause, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubectl_unstick.model.findings import Finding, Plan, State, in_order
+from kubectl_unstick.model.steps import risk_names
+from kubectl_unstick.model.text import count
+from kubectl_unstick.report.lines import Tone, marked
+from kubectl_unstick.run.grouping import roots
+
+_MOST_STEPS = 3
+
+
+def with_fix(plans: Sequence[Plan]) -> list[str]:
+    """Above a plan."""
+    possible = [plan for plan in plans if not plan.having(State.BLOCKED)]
+    fix = _fix(possible)
+    return [*_cause(plans), fix] if fix else without_fix(plans)
+
+
+def without_fix(plans: Sequence[Plan]) -> list[str]:
+    """Above what a run left stuck, or what has no plan."""
+    blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
+    if blocked:
+        return [*_cause(plans), marked(Tone.BAD, f"No safe fix. {_advice(blocked)}".strip())]
+    advice = _advice(_causes(plans))
+    return [*_cause(plans), *([marked(Tone.WARNING, advice)] if advice else [])]
+
+
+def _causes(plans: Sequence[Plan]) -> list[Finding]:
+    """What blocks a fix comes first."""
+    causes = (root for plan in plans for root in roots(plan))
+    return sorted(causes, key=lambda root: root.state is not State.BLOCKED)
+
+
+def _cause(plans: Sequence[Plan]) -> list[str]:
+    causes = _causes(plans)
+    if not causes:
+        return []
+    root, others = causes[0], len({(each.cause, each.held_by) for each in causes}) - 1
+    held = f" is held by {root.held_by}" if root.held_by not in ("", str(root.ref)) else ""
+    more = f" ({count(others, 'more cause')} below)" if others else ""
+    return [marked(Tone.STRONG, f"Cause: {root.ref}{held}: {root.detail}{more}")]
+
+
+def _fix(plans: Sequence[Plan]) -> str:
+    steps = in_order(step for plan in plans for step in plan.steps)
+    needed = [step for step in steps if not step.optional] or steps
+    summaries = list(dict.fromkeys(step.summary for step in needed))
+    if not summaries:
+        return ""
+    what = "; ".join(summaries) if len(summaries) <= _MOST_STEPS else "the steps below"
+    risks = risk_names(risk for step in steps for risk in step.risks)
+    if risks:
+        return marked(Tone.WARNING, f"Fix: {what} (risk: {', '.join(risks)})")
+    return marked(Tone.GOOD, f"Fix: {what}")
+
+
+def _advice(findings: Sequence[Finding]) -> str:
+    advice = next((each.advice for each in findings if each.advice), ())
+    # Advice of several lines belongs together.
+    return f"What to do: {advice[0] if len(advice) == 1 else 'see below'}" if advice else ""

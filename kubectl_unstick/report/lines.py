@@ -1,0 +1,98 @@
+"""One line of text on a terminal: escaped first, then wrapped, and coloured last."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from enum import Enum
+
+import click
+
+from kubectl_unstick.model.text import visible
+
+# Advice ends with its command, after a colon. "kubectl is not on PATH" is a sentence.
+_COMMAND = re.compile(
+    r"(?:^|(?<=: )|(?<= to )(?=kubectl))(?:HELM_DRIVER=\S+ )?"
+    r"(?:kubectl|flux|argocd|aws|az|gcloud|printf|helm(?= (?:install|upgrade|rollback|uninstall"
+    r"|get|history|list|status|template)\b)) "
+    r"(?!(?:\S+ )?(?:is|was|has|can|cannot|will|would|did|does|fails|failed) )\S"
+)
+# A command that a sentence only mentions moves as one word.
+_MENTIONED = re.compile(r"(?<=see )kubectl [^)]*")
+# Stands in for a space that must stay. `visible` lets none through.
+HARD_SPACE = "\u00b7"
+
+
+class Tone(Enum):
+    """The words always say what the colour does."""
+
+    GOOD = "green"
+    WARNING = "yellow"
+    BAD = "red"
+    STRONG = None
+
+    def paint(self, text: str) -> str:
+        return click.style(text, fg=self.value, bold=self.value is None or None) if text else ""
+
+
+class Marked(str):
+    """A line or a cell that is coloured where colour is on."""
+
+    tone: Tone
+
+
+class Verbatim(str):
+    """A line that is escaped, but never wrapped, such as a line of YAML."""
+
+
+class Finished(str):
+    """A line that is escaped and laid out already."""
+
+
+def marked(tone: Tone, text: str) -> Marked:
+    result = Marked(text)
+    result.tone = tone
+    return result
+
+
+def indented(indent: str, line: str) -> str:
+    """Advice that is indented already is part of a manifest."""
+    return Verbatim(indent + line) if line.startswith(" ") else indent + line
+
+
+def split_command(text: str) -> tuple[str, str]:
+    """The prose, and the command that ends it, if one does."""
+    found = _COMMAND.search(text)
+    return (text[: found.start()].rstrip(), text[found.start() :]) if found else (text, "")
+
+
+def wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
+    """`first` and `rest` start the lines. A command stands alone, and no word is broken.
+
+    So a line is too wide only if it is one command or one name, which the terminal folds itself
+    and still copies whole.
+    """
+    prose, command = split_command(visible(text))
+    prose = _MENTIONED.sub(lambda found: found[0].replace(" ", HARD_SPACE), prose)
+    lines: list[str] = []
+    for line in textwrap.wrap(
+        prose,
+        width,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ):
+        if len(line) > width and not lines and first.strip():
+            lines, line = [first.rstrip()], rest + line[len(first) :]
+        lines.append(_pulled_in(line, width).replace(HARD_SPACE, " "))
+    if command and not lines and first.strip():
+        lines = [first.rstrip()]
+    if command:
+        lines.append(_pulled_in(f"{rest}  {command}" if lines else first + command, width))
+    return lines or [first.rstrip()]
+
+
+def _pulled_in(line: str, width: int) -> str:
+    """Gives up the indent, if that makes it fit."""
+    return line.lstrip().rjust(width) if len(line.lstrip()) <= width < len(line) else line
