@@ -14,15 +14,20 @@ from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.webhooks import Webhook, called_for, reaches
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.kinds import ADMISSION_POLICY, NAMESPACE
-from kubectl_unstick.model.objects import Object, Ref, dig
+from kubectl_unstick.model.objects import Json, Object, Ref, dig
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import excerpt
-from kubectl_unstick.model.writes import Edit
+from kubectl_unstick.model.writes import Edit, Finalize
 
 # More alike writes than this are sampled, unless a webhook or a policy looks at them.
 _FEW = 20
 _FAILED_CALL = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied')
+_BY_POLICY = re.compile(r"""AdmissionPolicy '|policy ['"].+['"] denied request""")
+_UNDONE = (
+    "the write succeeds, but is undone at once: by a MutatingAdmissionPolicy,"
+    " or by a webhook that we cannot list"
+)
 
 
 class Reason(Enum):
@@ -45,24 +50,38 @@ class Refusal(NamedTuple):
 async def refusals(
     context: CheckContext, ours: Sequence[Step], theirs: Sequence[Step]
 ) -> dict[Step, Refusal]:
-    """`theirs` are the writes of controllers, which only admission can make interesting."""
+    """`theirs` are the writes of controllers.
+
+    Static admission cannot be listed, so one of each kind is tried even if nothing is in sight.
+    """
     alike: dict[tuple[object, ...], list[Step]] = defaultdict(list)
     own = set(ours)
     for step in dict.fromkeys([*ours, *theirs]):
         hooks = await called_for(context.view, step)
-        if hooks or step in own or await _has_policy(context, step):
-            alike[step.ref.kind, step.action, hooks].append(step)
+        group = alike[step.ref.kind, step.action, hooks]
+        if hooks or step in own or not group or await _has_policy(context, step):
+            group.append(step)
     found = await side_by_side(_group(context, steps) for steps in alike.values())
     return {step: refusal for group in found for step, refusal in group.items()}
 
 
 async def _has_policy(context: CheckContext, step: Step) -> bool:
-    if ADMISSION_POLICY not in (await context.view.api_resources()).served:
-        return False
-    policies = await context.view.try_list(ADMISSION_POLICY) or []
-    return any(
-        reaches(each.get("spec.matchConstraints.resourceRules", []), step) for each in policies
-    )
+    async def read() -> list[Json]:
+        served = (await context.view.api_resources()).served
+        lists = await side_by_side(
+            context.view.try_list(kind)
+            for kind in served
+            if kind.group == ADMISSION_POLICY.group and kind.name.endswith("AdmissionPolicy")
+        )
+        policies = (policy for listed in lists for policy in listed or [])
+        return [
+            rule
+            for each in policies
+            for rule in each.get("spec.matchConstraints.resourceRules", [])
+        ]
+
+    rules = await context.view.once("policy rules", read)
+    return bool(rules) and reaches(rules, step)
 
 
 async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal]:
@@ -75,8 +94,7 @@ async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal
     if (
         first
         and first.reason is Reason.DEAD_WEBHOOK
-        and first.hooks
-        and not first.hooks[0].conditions
+        and not any(hook.conditions for hook in first.hooks[:1])
     ):
         return dict.fromkeys(steps, first)
     watched = (
@@ -96,15 +114,29 @@ async def _probe(context: CheckContext, step: Step, hooks: tuple[Webhook, ...]) 
     except ApiError as error:
         return await _classify(context, step, hooks, error)
     mutating = tuple(hook for hook in hooks if hook.mutates)
-    if (
-        mutating
-        and isinstance(step.write, Edit)
-        and not step.write.holds(Object(step.ref.kind, reply))
-    ):
+    if not _is_undone(step, Object(step.ref.kind, reply)):
+        return None
+    if mutating:
         return Refusal(
             Reason.LIVE_WEBHOOK, "the write succeeds, but the webhook undoes it", mutating
         )
-    return None
+    return Refusal(Reason.POLICY, _UNDONE)
+
+
+def _is_undone(step: Step, reply: Object) -> bool:
+    if isinstance(step.write, Finalize):
+        return not step.write.holds(reply)
+    # The server may add defaults to a structure that we write, and keeps managedFields itself.
+    return isinstance(step.write, Edit) and any(
+        not Edit((change,)).holds(reply)
+        and (_is_plain(change.after) or dig(reply.raw, change.path) == change.before)
+        for change in step.write.changes
+        if "managedFields" not in change.path
+    )
+
+
+def _is_plain(value: object) -> bool:
+    return not any(isinstance(each, dict) for each in (value if type(value) is list else [value]))
 
 
 async def _classify(
@@ -125,7 +157,7 @@ async def _classify(
         return Refusal(
             Reason.LIVE_WEBHOOK, said, tuple(hook for hook in hooks if hook.name == denied[1])
         )
-    if "AdmissionPolicy '" in error.message:
+    if _BY_POLICY.search(error.message):
         return Refusal(Reason.POLICY, said)
     if error.forbidden:
         return Refusal(Reason.FORBIDDEN, said)

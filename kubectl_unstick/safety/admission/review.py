@@ -10,19 +10,28 @@ from kubectl_unstick.kube.webhooks import Webhook
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import compact, some
 from kubectl_unstick.safety.admission import exemptions
 from kubectl_unstick.safety.admission.probes import Reason, Refusal, refusals
 from kubectl_unstick.safety.admission.rights import within_rights
+from kubectl_unstick.safety.protected import enforce_never
 
 _BY_WEBHOOK = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK)
 _BY_ADMISSION = (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA)
 # An exemption takes effect within a second.
 _TIME_TO_WORK = 15.0
+_NEEDS_RIGHTS = "run this as a user who may read and patch webhook configurations"
+_STATIC_SUFFIX = ".static.k8s.io"
+_STATIC = (
+    "it has no object in the cluster, so nothing can be exempted from it; ask whoever runs the"
+    f" API server to look in its staticManifestsDir, for a name that ends in {_STATIC_SUFFIX}"
+)
 
 
 async def review(context: CheckContext, plan: Plan) -> Plan:
+    plan = enforce_never(context.intent.config, plan)
     if any(each.cause is Cause.WRITE_REFUSED for each in plan.having(State.BLOCKED)):
         return plan
     ours = [step for step in plan.steps if step.write]
@@ -60,7 +69,14 @@ async def review(context: CheckContext, plan: Plan) -> Plan:
 
     plan = plan.plus(found).changed(hold_back)
     exempting = [step for step in plan.steps if step.action in EXEMPTING]
-    return within_rights(context, plan, await refusals(context, exempting, ()))
+    refused = await refusals(context, exempting, ())
+    # Only static admission can refuse a write to a webhook configuration.
+    dead_ends = [
+        _dead_end(context, step, refusal)
+        for step, refusal in refused.items()
+        if refusal.reason in _BY_ADMISSION
+    ]
+    return within_rights(context, plan, refused).plus(dead_ends)
 
 
 def _leave_to_controller(finding: Finding, refused: dict[Step, Refusal]) -> Finding:
@@ -126,9 +142,12 @@ def _dead_end(context: CheckContext, step: Step, refusal: Refusal) -> Finding:
     held_by, advice = "the server", []
     if refusal.reason in _BY_WEBHOOK:
         held_by = "a webhook"
-        advice = ["run this as a user who may read and patch webhook configurations"]
+        unread = any(map(context.view.is_unread, WEBHOOK_CONFIGURATIONS))
+        advice = [_NEEDS_RIGHTS if unread else _STATIC]
     elif refusal.reason is Reason.POLICY:
         held_by, advice = "an admission policy", ["ask the policy's owner; we never bypass one"]
+        if _STATIC_SUFFIX in refusal.said:
+            advice.append(_STATIC)
     elif refusal.reason is Reason.NO_NAMESPACE:
         held_by = "its missing namespace"
         advice = [
