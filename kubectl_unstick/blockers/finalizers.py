@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from kubectl_unstick.blockers.needed import need_for
 from kubectl_unstick.context import CheckContext, until_deleted
+from kubectl_unstick.controllers import catalogue
 from kubectl_unstick.controllers.drivers import driver_controller
-from kubectl_unstick.controllers.known_finalizers import SNAPSHOT_SOURCE, Known, known
 from kubectl_unstick.controllers.operators import controller_of
+from kubectl_unstick.controllers.stakes import stakes_of, with_status
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
 from kubectl_unstick.kube.disks import Disk
-from kubectl_unstick.kube.events import warnings
+from kubectl_unstick.kube.events import Quote, own_words, warnings
+from kubectl_unstick.kube.storage import volume_ref
 from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.config import Rule
 from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
-from kubectl_unstick.model.kinds import ATTACHMENT, VOLUME, Kind
+from kubectl_unstick.model.kinds import ATTACHMENT, CLAIM, NAMESPACE, POD, VOLUME
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.text import some
 from kubectl_unstick.model.writes import Change, Edit
-
-_SNAPSHOT = Kind("snapshot.storage.k8s.io", "v1", "VolumeSnapshot", "volumesnapshots")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,17 @@ class RemovalCost:
     finding: Finding
     skips: str
     risks: frozenset[Risk]
+    leaks: tuple[str, ...] = ()
+
+    def under(self, rule: Rule) -> RemovalCost:
+        """A team's rule adds to what we know, and takes nothing away."""
+        known = self.skips != catalogue.Row().skips or not rule.skips
+        return replace(
+            self,
+            finding=replace(self.finding, advice=[*rule.advice, *self.finding.advice]),
+            skips="; ".join(filter(None, (rule.skips, self.skips if known else ""))),
+            risks=self.risks | rule.risk,
+        )
 
 
 Remove = Callable[[Object, Sequence[str]], Step]
@@ -43,10 +57,18 @@ def removal(obj: Object, names: Collection[str]) -> Step:
 
 def forced(obj: Object, costs: Sequence[RemovalCost], remove: Remove = removal) -> list[Finding]:
     """One write for all of them, because each would fail the other's test."""
+    names = [cost.finalizer for cost in costs]
+    skips, risks = [cost.skips for cost in costs], {risk for cost in costs for risk in cost.risks}
+    for name in names:
+        restrained = catalogue.row_for(obj.kind, name).restrains
+        if restrained in obj.finalizers and restrained not in names:
+            skips.append(f"the controller of {restrained} is then free to delete what it manages")
+            risks.add(Risk.DATA_LOSS)
     step = replace(
-        remove(obj, [cost.finalizer for cost in costs]),
-        consequence="; ".join(dict.fromkeys(cost.skips for cost in costs)),
-        risks=frozenset(risk for cost in costs for risk in cost.risks),
+        remove(obj, names),
+        consequence="; ".join(dict.fromkeys(skips)),
+        risks=frozenset(risks),
+        leaks=tuple(dict.fromkeys(leak for cost in costs for leak in cost.leaks)),
     )
     return [replace(cost.finding, steps=[step]) for cost in costs]
 
@@ -85,60 +107,62 @@ def _is_fresh(context: CheckContext, obj: Object) -> bool:
 
 
 async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
-    facts = known(obj.kind, name)
-    if facts.outside or facts.by_csi_driver:
-        obj = await context.view.whole(obj) or obj
-    owner = await _owner(context, obj, name, facts)
-    risks = {facts.risk} if facts.risk else set()
+    obj = await with_status(context.view, obj)
+    row, stakes = catalogue.row_for(obj.kind, name), stakes_of(obj, name)
+    owner = await _owner(context, obj, name, row.served_by)
+    detail, risks = owner.detail, {stakes.risk} if stakes.risk else set()
     # Kubernetes' own controller is always there, so a named risk is the whole question.
-    if owner.state is not ControllerState.GONE and not (facts.by_kubernetes and facts.risk):
+    if owner.state is not ControllerState.GONE and not (
+        row.served_by == catalogue.KUBERNETES and row.risk
+    ):
         risks.add(Risk.LIVE_CONTROLLER)
-    outside = facts.outside(obj) if facts.outside else ""
-    skips = f"{facts.skips} ({outside})" if outside else facts.skips
-    evidence = list(owner.evidence)
-    if owner.state is not ControllerState.GONE:
-        evidence += await warnings(context.view, obj)
-    if name == SNAPSHOT_SOURCE and (snapshot := await _unfinished_snapshot(context, obj)):
-        risks.add(Risk.DATA_LOSS)
-        skips = f"{skips}: {snapshot}"
+    named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(stakes.leaks)
+    skips = f"{stakes.skips} ({named})" if named else stakes.skips
+    if need := await need_for(context.view, obj, name):
+        risks.add(need.risk)
+        detail, skips = f"{need.said}; {detail}", f"{skips}: {need.said}"
+    # Other checks read the status of these two, which says nothing of a finalizer.
+    said = [] if obj.kind in (NAMESPACE, POD) else own_words(obj)
+    said += await warnings(context.view, obj)
     finding = held_by_finalizer(
         obj,
         name,
         owner.state.value,
         State.FIXABLE,
-        owner.detail,
-        evidence=evidence,
+        detail,
+        evidence=[*map(Quote, said), *owner.evidence],
         advice=owner.advice,
     )
-    return RemovalCost(name, finding, skips, frozenset(risks))
+    cost = RemovalCost(name, finding, skips, frozenset(risks), stakes.leaks)
+    return cost.under(context.intent.config.rule_for(name))
 
 
-async def _owner(context: CheckContext, obj: Object, name: str, facts: Known) -> ControllerVerdict:
+async def _owner(
+    context: CheckContext, obj: Object, name: str, served_by: str
+) -> ControllerVerdict:
     if name == "kubernetes":
         return ControllerVerdict(
             ControllerState.GONE, "no controller serves it in metadata.finalizers"
         )
-    if facts.by_kubernetes:
+    if served_by == catalogue.KUBERNETES:
         advice = ["read the log of kube-controller-manager"]
         return ControllerVerdict(
             ControllerState.RUNNING, "Kubernetes itself serves it", advice=advice
         )
-    if facts.by_csi_driver and obj.kind == VOLUME:
-        disk = Disk.of(obj)
-        return await driver_controller(context, disk.driver, obj.name, disk.handle)
-    if facts.by_csi_driver and obj.kind == ATTACHMENT:
-        volume = obj.get("spec.source.persistentVolumeName", "")
-        return await driver_controller(context, obj.get("spec.attacher", ""), obj.name, volume)
-    return await controller_of(context, obj, name, facts.aliases)
+    driver = await _driver(context, obj) if served_by == catalogue.CSI_DRIVER else None
+    has_rule = context.intent.config.rule_for(name).controller
+    if driver and not (has_rule and driver.state is ControllerState.GONE):
+        return driver
+    return await controller_of(context, obj, name)
 
 
-async def _unfinished_snapshot(context: CheckContext, claim: Object) -> str:
-    kind = (await context.view.api_resources()).find(_SNAPSHOT.api_version, _SNAPSHOT.name)
-    snapshots = await context.view.try_list(kind, claim.namespace) if kind else []
-    if snapshots is None:
-        return "its snapshots could not be read"
-    for snapshot in snapshots:
-        source = snapshot.get("spec.source.persistentVolumeClaimName")
-        if source == claim.name and not snapshot.get("status.readyToUse"):
-            return f"{snapshot.ref} of it is not finished"
-    return ""
+async def _driver(context: CheckContext, obj: Object) -> ControllerVerdict | None:
+    if obj.kind == ATTACHMENT:
+        name = obj.get("spec.source.persistentVolumeName", "")
+        return await driver_controller(context, obj.get("spec.attacher", ""), obj.name, name)
+    ref = volume_ref(obj) if obj.kind == CLAIM else None
+    volume = await context.view.try_get(ref) if ref else obj
+    if volume is None or volume.kind != VOLUME:
+        return None
+    disk = Disk.of(volume)
+    return await driver_controller(context, disk.driver, volume.name, disk.handle)

@@ -10,8 +10,13 @@ from kubectl_unstick.controllers.inventory import Workload, inventory
 from kubectl_unstick.controllers.verdict import (
     ControllerState,
     ControllerVerdict,
-    judge,
+    exists,
     log_command,
+    not_found,
+    of_lease,
+    of_workload,
+    renewal,
+    replicas,
 )
 from kubectl_unstick.kube.disks import CLOUDS
 from kubectl_unstick.model.kinds import CSI_DRIVER, DAEMON_SET
@@ -42,7 +47,16 @@ async def _installed(context: CheckContext, driver: str) -> ControllerVerdict:
     leases = [
         each for each in known.leases if f"-{dashed}-" in f"-{each.ref.name.replace('.', '-')}-"
     ]
-    owner = await judge(context, workloads, leases, [])
+    workloads += (holder for lease in leases for holder in known.holders_of(lease))
+    present = [each for each in dict.fromkeys(workloads) if await exists(context, each)]
+    now = context.view.now
+    evidence = [*map(replicas, present), *(renewal(lease, now) for lease in leases)]
+    fresh = [lease for lease in leases if lease.is_fresh(now)]
+    if present:
+        # Each of them is a part of this driver, so any that runs will do.
+        best = max(present, key=lambda each: bool(each.ready))
+        return of_workload(context, best, evidence, renews=bool(fresh))
+    owner = of_lease(fresh[0], evidence) if fresh else not_found(known.unread, evidence)
     if (
         owner.state is ControllerState.GONE
         and driver

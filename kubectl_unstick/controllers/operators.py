@@ -1,150 +1,157 @@
-"""Ties a finalizer to an operator, by its domain's API groups and its field manager.
-
-The kind alone ties nothing: many controllers may write ConfigMaps.
-"""
+"""The verdict on the operator behind a finalizer, from the strongest evidence."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.controllers.inventory import Grant, Workload, inventory, workload
-from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict, judge
+from kubectl_unstick.controllers import catalogue, names
+from kubectl_unstick.controllers.candidates import Lineup, line_up
+from kubectl_unstick.controllers.clues import Clues, telling_words
+from kubectl_unstick.controllers.evidence import Evidence, Strength, lease_tie
+from kubectl_unstick.controllers.inventory import inventory
+from kubectl_unstick.controllers.rights import writers
+from kubectl_unstick.controllers.verdict import (
+    ControllerState,
+    ControllerVerdict,
+    log_command,
+    not_found,
+    of_lease,
+    of_workload,
+    renewal,
+    replicas,
+)
 from kubectl_unstick.kube.events import events_of
-from kubectl_unstick.model.kinds import POD, Kind
-from kubectl_unstick.model.objects import Object, dig
+from kubectl_unstick.model.config import EXTERNAL
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration, parse_time
 
-# Field managers that are a person's tool or Kubernetes itself.
-_NO_OPERATOR = re.compile(
-    r"kubectl.*|kube-.*|kubelet|helm|curl|k9s|oc|terraform.*|before-first-apply|garbage-collector.*",
-    re.I,
-)
-# Field managers that many operators share.
-_NAMELESS = re.compile(
-    r"|manager|main|app|controller|controller-manager|operator|unknown|go-http-client|python.*"
-    r"|openapi-generator|fabric8.*|okhttp|node-fetch|kopf|kr8s",
-    re.I,
-)
-# Every operator that is built on one of these uses its finalizer.
-_FRAMEWORKS = ("kopf.zalando.org", "sdk.operatorframework.io")
 # controller-runtime retries at most 1000s apart.
 _RECENT = 20 * 60
+_MOST_SHOWN = 3
 
 
-class _Clues(NamedTuple):
-    kind: Kind
-    domain: str
-    manager: str
-    # Parts of the names under which a well-known finalizer's controller is installed.
-    aliases: tuple[str, ...]
-
-    def owns_group(self, group: str) -> bool:
-        if not self.domain:
-            return group == self.kind.group and not self.kind.built_in
-        if "." not in group or Kind(group, "", "", "").built_in:
-            return False
-        return f".{group}".endswith(f".{self.domain}") or self.domain.endswith(f".{group}")
-
-    def names(self, name: str) -> bool:
-        stem = re.escape(self.domain.partition(".")[0])
-        named = not (_NAMELESS.fullmatch(self.manager) or _NO_OPERATOR.fullmatch(self.manager))
-        return bool(
-            any(alias in name for alias in self.aliases)
-            or (named and f"-{self.manager.lower()}-" in f"-{name}-")
-            or (stem and re.search(rf"(^|-){stem}-(operator|controller|manager)", name))
-        )
-
-    def names_lease(self, name: str) -> bool:
-        domain = self.domain or ("" if self.kind.built_in else self.kind.group)
-        prefix, _, rest = name.partition(".")
-        # kubebuilder names a Lease after the domain above its API groups.
-        scaffolded = re.fullmatch("[0-9a-f]{8}", prefix) and "." in rest
-        ours = domain in (name, rest) or (scaffolded and domain.partition(".")[2] == rest)
-        return self.names(name) or bool(domain and ours)
+class _Sign(NamedTuple):
+    moment: float
+    source: str
+    did: str
 
 
-async def controller_of(
-    context: CheckContext, obj: Object, finalizer: str, aliases: Sequence[str] = ()
+async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> ControllerVerdict:
+    clues = Clues.of(obj, finalizer)
+    signs = await _activity(context, obj, clues)
+    actors = tuple(sorted({sign.source for sign in signs}))
+    verdict = await context.view.once(
+        ("controller", clues, obj.namespace, actors, context.planned_deletions),
+        lambda: _verdict(context, clues, obj.namespace, actors),
+    )
+    if not signs:
+        return verdict
+    moment, source, did = max(signs)
+    said = f'"{source}" {did} {format_duration(context.view.now - moment)} ago, since the deletion'
+    verdict = replace(
+        verdict, evidence=[str(Evidence(Strength.STRONG, 0, said)), *verdict.evidence]
+    )
+    if verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED):
+        return verdict
+    detail = "its controller runs, perhaps outside the cluster"
+    return replace(verdict, state=ControllerState.RUNNING, detail=detail)
+
+
+async def _verdict(
+    context: CheckContext, clues: Clues, namespace: str, actors: tuple[str, ...]
 ) -> ControllerVerdict:
-    clues = _Clues(obj.kind, _domain(finalizer), _manager(obj, finalizer), tuple(aliases))
-    owner = await context.view.once(
-        ("owner", clues, obj.namespace, context.planned_deletions),
-        lambda: _installed(context, clues, obj.namespace),
-    )
-    activity = await _activity(context, obj, clues)
-    if not activity:
-        return owner
-    if owner.state in (ControllerState.RUNNING, ControllerState.STOPPED):
-        return replace(owner, evidence=[*owner.evidence, activity])
-    return ControllerVerdict(
-        ControllerState.RUNNING, "its controller runs, perhaps outside the cluster", [activity]
-    )
+    known, now = await inventory(context.view), context.view.now
+    lineup = await line_up(context, clues, namespace, actors)
+    evidence = await _evidence(context, clues, namespace, lineup)
+    fresh = [lease for lease in lineup.leases if lease.is_fresh(now)]
+    unseen = [lease for lease in fresh if not known.holders_of(lease)]
+    if lineup.leaders:
+        first, *others = (each.workload for each in lineup.leaders)
+        own = any(first in known.holders_of(lease) for lease in fresh) and first.wanted > 0
+        if first.ready or not any(lease_tie(clues, it) is Strength.STRONG for it in unseen):
+            verdict = of_workload(context, first, evidence, renews=own or bool(unseen))
+            alike = "".join(f", or {each.ref.described}" for each in others[: _MOST_SHOWN - 1])
+            return replace(verdict, detail=verdict.detail + alike)
+    if unseen:
+        return of_lease(unseen[0], evidence)
+    if lineup.candidates:
+        workloads = [each.workload for each in lineup.candidates]
+        shown = some([each.ref.described for each in workloads], _MOST_SHOWN)
+        advice = [
+            f"look for the object in this log: {log_command(context, each)}"
+            for each in workloads[:_MOST_SHOWN]
+            if each.wanted
+        ]
+        detail = f"its controller is not known; it could be {shown}"
+        return ControllerVerdict(ControllerState.UNKNOWN, detail, evidence, advice)
+    if context.intent.config.rule_for(clues.finalizer).controller == EXTERNAL:
+        detail = "your team's rule says that its controller runs outside the cluster"
+        return ControllerVerdict(ControllerState.UNKNOWN, detail, evidence)
+    able = await writers(context.view, clues.kind, namespace)
+    verdict = not_found([*known.unread, *able.unread], evidence)
+    if verdict.state is ControllerState.GONE and clues.row.controllers:
+        return replace(verdict, detail=f"{verdict.detail}, from {clues.row.project}")
+    return verdict
 
 
-def _domain(finalizer: str) -> str:
-    """`finalizers.fluxcd.io` and `fluxcd.io/prune` both give `fluxcd.io`."""
-    domain = re.sub(r"^[^.]*finalizers?\.", "", finalizer.partition("/")[0].lower())
-    return domain if "." in domain and not domain.endswith(_FRAMEWORKS) else ""
+async def _evidence(
+    context: CheckContext, clues: Clues, namespace: str, lineup: Lineup
+) -> list[str]:
+    """Strongest first, and then the plain facts."""
+    shown = (lineup.leaders or lineup.candidates)[:_MOST_SHOWN]
+    ranked = [each for candidate in shown for each in candidate.evidence if each.text]
+    lines = [str(each) for each in sorted(ranked, key=lambda each: -each.strength)]
+    lines += [replicas(candidate.workload) for candidate in shown]
+    lines += [renewal(lease, context.view.now) for lease in lineup.leases[:_MOST_SHOWN]]
+    if clues.manager:
+        lines.append(f'added by field manager "{clues.manager}"')
+    if lineup.leaders:
+        return lines
+    able = await writers(context.view, clues.kind, namespace)
+    lines += [
+        f"{grant.binding} lets serviceaccount {'/'.join(grant.account)} write it,"
+        " but nothing runs as that account"
+        for grant in able.idle[:_MOST_SHOWN]
+    ]
+    ruled = context.intent.config.rule_for(clues.finalizer).controller
+    if "/" in ruled:
+        lines.append(f"your team's rule names {ruled}, which was not found")
+    if clues.row.managed:
+        lines.append("some providers run this controller in their control plane, out of our sight")
+    return lines
 
 
-def _manager(obj: Object, finalizer: str) -> str:
-    path = ("fieldsV1", "f:metadata", "f:finalizers", f'v:"{finalizer}"')
-    return next(
-        (each.get("manager", "") for each in obj.writers if dig(each, path) is not None), ""
-    )
-
-
-async def _installed(context: CheckContext, clues: _Clues, namespace: str) -> ControllerVerdict:
-    known = await inventory(context.view)
-    related, named = await context.view.once(("tied", clues), lambda: _tied(context, clues))
-    accounts = {grant.account for grant in related}
-    theirs = (grant for grant in known.grants if grant.account in accounts)
-    writers = {grant.account for grant in theirs if grant.covers(clues.kind, namespace)}
-    grants = [grant for grant in related if grant.account in writers]
-    evidence = [f'added by field manager "{clues.manager}"'] if clues.manager else []
-    workloads = list(named)
-    for account, grant in {grant.account: grant for grant in grants}.items():
-        evidence.append(f"{grant.binding} lets serviceaccount {'/'.join(account)} write it")
-        running_as = [each for each in known.workloads if each.account == account]
-        workloads += running_as or await _bare_pods(context, grant)
-    leases = [lease for lease in known.leases if clues.names_lease(lease.ref.name)]
-    return await judge(context, workloads, leases, evidence)
-
-
-async def _tied(context: CheckContext, clues: _Clues) -> tuple[list[Grant], list[Workload]]:
-    known = await inventory(context.view)
-    return (
-        [grant for grant in known.grants if any(map(clues.owns_group, grant.groups))],
-        [each for each in known.workloads if any(map(clues.names, each.names))],
-    )
-
-
-async def _bare_pods(context: CheckContext, grant: Grant) -> list[Workload]:
-    pods = await context.view.try_list(POD, grant.account[0]) or []
-    alive = (workload(pod) for pod in pods if pod.phase in ("Pending", "Running"))
-    return [pod for pod in alive if pod.account == grant.account and not pod.deleting]
-
-
-async def _activity(context: CheckContext, obj: Object, clues: _Clues) -> str:
-    """A write or an event, since the deletion, from what may be the finalizer's controller."""
+async def _activity(context: CheckContext, obj: Object, clues: Clues) -> list[_Sign]:
+    """The writes and events, since the deletion, of what may be the finalizer's controller."""
     if obj.deleted_at is None:
-        return ""
-    now = context.view.now
+        return []
     deleted = obj.deleted_at - obj.get("metadata.deletionGracePeriodSeconds", 0)
     signs = [
-        (parse_time(each.get("time")) or 0, each.get("manager", ""), "wrote to it")
+        _Sign(parse_time(each.get("time")) or 0, each.get("manager", ""), "wrote to it")
         for each in obj.writers
-        if each.get("manager") == clues.manager or each.get("subresource") == "status"
+        if each.get("manager") == clues.manager
+        or each.get("subresource") == "status"
+        or "f:status" in each.get("fieldsV1", {})
     ]
     signs += [
-        (each.time, each.source, "reported on it") for each in await events_of(context.view, obj)
+        _Sign(each.time, each.source, "reported on it")
+        for each in await events_of(context.view, obj)
     ]
-    for moment, source, did in signs:
-        tied = clues.owns_group(obj.kind.group) or source == clues.manager or clues.names(source)
-        if tied and moment > max(deleted, now - _RECENT) and not _NO_OPERATOR.fullmatch(source):
-            return f'"{source}" {did} {format_duration(now - moment)} ago, since the deletion'
-    return ""
+    since = max(deleted, context.view.now - _RECENT)
+    return [sign for sign in signs if sign.moment > since and _may_serve(clues, sign.source)]
+
+
+def _may_serve(clues: Clues, source: str) -> bool:
+    """A kind's own controller goes on working while another's finalizer holds the object."""
+    if clues.is_tool(source):
+        return False
+    if source == clues.manager or catalogue.matches(clues.row.controllers, [source]):
+        return True
+    if clues.framework and source == clues.framework:
+        return True
+    return clues.is_native or bool(
+        telling_words(source) & (clues.manager_words | names.words(names.project_of(clues.domain)))
+    )

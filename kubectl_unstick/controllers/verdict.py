@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.controllers.inventory import Lease, Workload, inventory
+from kubectl_unstick.controllers.inventory import Lease, Workload
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.text import some
@@ -30,38 +30,31 @@ class ControllerVerdict:
     workload: Workload | None = None
 
 
-async def judge(
-    context: CheckContext, workloads: list[Workload], leases: list[Lease], evidence: list[str]
+def of_workload(
+    context: CheckContext, workload: Workload, evidence: list[str], *, renews: bool
 ) -> ControllerVerdict:
-    known, now = await inventory(context.view), context.view.now
-    holders = [each for each in known.workloads if any(_holds(each, lease) for lease in leases)]
-    present = [each for each in dict.fromkeys(workloads + holders) if await _exists(context, each)]
-    evidence = [*evidence, *map(_replicas, present), *(_renewal(each, now) for each in leases)]
-    best = max(present, key=lambda each: each.ready, default=None)
-    fresh = next((lease for lease in leases if lease.is_fresh(now)), None)
-    if best:
-        read_log = f"read its log: {log_command(context, best)}"
-        if best.ready or fresh:
-            detail = f"its controller runs: {best.ref.described}"
-            return ControllerVerdict(ControllerState.RUNNING, detail, evidence, [read_log], best)
-        detail = f"its controller is installed but stopped: {best.ref.described}"
-        advice = read_log if best.wanted else _start(context, best)
-        return ControllerVerdict(ControllerState.STOPPED, detail, evidence, [advice], best)
-    if fresh:
-        return ControllerVerdict(
-            ControllerState.RUNNING,
-            f"its controller runs: it renews {fresh.ref.described}",
-            evidence,
-        )
-    if known.unread:
-        unread = f"could not read {some(known.unread, 8)}"
-        return ControllerVerdict(
-            ControllerState.UNKNOWN, "its controller could not be checked", [*evidence, unread]
-        )
-    nothing = "no workload, fresh Lease or recent write belongs to it"
-    return ControllerVerdict(
-        ControllerState.GONE, "no sign of its controller", [*evidence, nothing]
-    )
+    """A fresh Lease shows that it works, even with no ready replica."""
+    read_log = f"read its log: {log_command(context, workload)}"
+    if workload.ready or renews:
+        detail = f"its controller runs: {workload.ref.described}"
+        return ControllerVerdict(ControllerState.RUNNING, detail, evidence, [read_log], workload)
+    detail = f"its controller is installed but stopped: {workload.ref.described}"
+    advice = read_log if workload.wanted else _start(context, workload)
+    return ControllerVerdict(ControllerState.STOPPED, detail, evidence, [advice], workload)
+
+
+def of_lease(lease: Lease, evidence: list[str]) -> ControllerVerdict:
+    detail = f"its controller runs: it renews {lease.ref.described}"
+    return ControllerVerdict(ControllerState.RUNNING, detail, evidence)
+
+
+def not_found(unread: list[str], evidence: list[str]) -> ControllerVerdict:
+    if unread:
+        evidence = [*evidence, f"could not read {some(unread, 8)}"]
+        detail = "its controller could not be checked"
+        return ControllerVerdict(ControllerState.UNKNOWN, detail, evidence)
+    evidence = [*evidence, "no workload, fresh Lease or recent write belongs to it"]
+    return ControllerVerdict(ControllerState.GONE, "no sign of its controller", evidence)
 
 
 def log_command(context: CheckContext, workload: Workload) -> str:
@@ -76,22 +69,17 @@ def _start(context: CheckContext, workload: Workload) -> str:
     return f"start it, which lets it delete what it manages: {scale}"
 
 
-def _holds(workload: Workload, lease: Lease) -> bool:
-    here = workload.ref.namespace == lease.ref.namespace
-    return here and lease.holder.startswith(f"{workload.ref.name}-")
-
-
-async def _exists(context: CheckContext, workload: Workload) -> bool:
+async def exists(context: CheckContext, workload: Workload) -> bool:
     """One with no running pod cannot come back from a namespace that is going away."""
     if workload.ready:
         return True
     return not (workload.deleting or await context.is_ending(workload.ref.namespace))
 
 
-def _replicas(workload: Workload) -> str:
+def replicas(workload: Workload) -> str:
     return f"{workload.ref.described} has {workload.ready} of {workload.wanted} replicas ready"
 
 
-def _renewal(lease: Lease, now: float) -> str:
+def renewal(lease: Lease, now: float) -> str:
     when = f"{format_duration(now - lease.renewed)} ago" if lease.renewed else "never"
     return f"{lease.ref.described} was renewed {when}"

@@ -10,7 +10,7 @@ from kubectl_unstick.checks.namespaces.terminating import OWN_FINALIZER, finaliz
 from kubectl_unstick.checks.storage import released
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.controllers.known_finalizers import ATTACHER
+from kubectl_unstick.controllers.catalogue import ATTACHER
 from kubectl_unstick.kube import storage
 from kubectl_unstick.kube.crds import instances_of, stored_in
 from kubectl_unstick.kube.matching import mismatches
@@ -155,6 +155,13 @@ async def _strangers(context: CheckContext, volume: Object, former: Ref) -> list
 
 
 async def _cost(context: CheckContext, obj: Object, name: str) -> RemovalCost:
+    cost = await _built_in_cost(context, obj, name)
+    if cost:
+        return cost.under(context.intent.config.rule_for(name))
+    return await finalizers.weigh(context, obj, name)
+
+
+async def _built_in_cost(context: CheckContext, obj: Object, name: str) -> RemovalCost | None:
     """The guided commands never strip the finalizers that Kubernetes lifts by itself."""
     if name in (FOREGROUND, ORPHAN):
         found, _ = await dependents_of(context.view, obj)
@@ -198,7 +205,7 @@ async def _cost(context: CheckContext, obj: Object, name: str) -> RemovalCost:
             f"without {name}, the attachment of {obj.ref} could never detach;"
             f" free that first: {guided}"
         )
-    return await finalizers.weigh(context, obj, name)
+    return None
 
 
 async def _in_use(context: CheckContext, obj: Object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubectl_unstick.blockers import finalizers
 from kubectl_unstick.context import CheckContext, until_deleted
-from kubectl_unstick.controllers.known_finalizers import ATTACHER
+from kubectl_unstick.controllers.catalogue import ATTACHER
 from kubectl_unstick.kube.protections import PROTECTIONS, foreign_finalizers
 from kubectl_unstick.kube.storage import attachments_of, claim_ref
 from kubectl_unstick.model.actions import Action

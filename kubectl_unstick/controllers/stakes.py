@@ -1,0 +1,40 @@
+"""What forcing a finalizer leaves undone, from the catalogue and from the object itself."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.controllers import identifiers
+from kubectl_unstick.controllers.catalogue import row_for
+from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Risk
+
+
+class Stakes(NamedTuple):
+    skips: str
+    # Besides a live controller.
+    risk: Risk | None
+    # What may stay behind outside the cluster.
+    leaks: tuple[str, ...]
+
+
+async def with_status(view: View, obj: Object) -> Object:
+    """The whole object, if it can be read and may hold more than its metadata and its data."""
+    if obj.whole or obj.kind in (CONFIG_MAP, SECRET):
+        return obj
+    return await view.try_get(obj.ref) or obj
+
+
+def stakes_of(obj: Object, finalizer: str) -> Stakes:
+    row = row_for(obj.kind, finalizer)
+    if row.risk is Risk.LEAK or row.identifiers:
+        leaks = identifiers.at(obj, row.identifiers) or identifiers.recorded(obj)
+        return Stakes(row.skips, row.risk, leaks)
+    # A row for a whole family of finalizers cannot vouch for each of them.
+    is_known = row.risk or row.served_by or row.controllers or "*" not in (row.finalizer or "*")
+    leaks = () if is_known or finalizer == "kubernetes" else identifiers.recorded(obj)
+    if leaks:
+        return Stakes("what it stands for outside the cluster may be left behind", Risk.LEAK, leaks)
+    return Stakes(row.skips, row.risk, ())
