@@ -8,7 +8,7 @@ from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.safety.admission.review import review
-from kubectl_unstick.safety.fallout.guard import with_fallout
+from kubectl_unstick.safety.fallout.guard import forces_nothing, with_fallout
 from kubectl_unstick.safety.waking import after_exemption
 
 Planner = Callable[[CheckContext, Ref], Awaitable[Plan]]
@@ -19,8 +19,11 @@ async def make_plan(planner: Planner, context: CheckContext, target: Ref) -> Pla
     if plan.result:
         return plan
     plan = after_exemption(context, plan)
-    reviewed = await review(context, await with_fallout(context, plan))
-    if reviewed.steps and not plan.steps:
-        # An exemption is the only step, and it lets controllers delete things too.
-        return await review(context, await with_fallout(context, plan, setting_off=reviewed))
+    guarded = await with_fallout(context, plan)
+    reviewed = await review(context, guarded)
+    if forces_nothing(plan) and not forces_nothing(reviewed):
+        # An exemption lets controllers delete things too.
+        again = await with_fallout(context, plan, setting_off=reviewed)
+        if again != guarded or again.risks != guarded.risks:
+            return await review(context, again)
     return reviewed

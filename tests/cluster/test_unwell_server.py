@@ -154,14 +154,15 @@ class TestUnreadIsNotEmpty:
         result.mentions("configmaps", "orphans")
         assert not relay.writes
 
-    def test_nothing_is_freed_while_the_claims_are_unread(self, cluster, unstick, relay, storage):
-        _, claim = storage.bound()
+    def test_volumes_are_kept_while_the_claims_are_unread(self, cluster, unstick, relay, storage):
+        volume, claim = storage.bound()
         owner = cluster.create_deleting(held("notes", storage.namespace))
         cluster.patch(claim, {"metadata": {"ownerReferences": objects.owned_by(owner)}})
 
-        unstick(Fault(reads("/persistentvolumeclaims"), BROKEN, ALWAYS), code=(1, 5))
+        unstick(Fault(reads("/persistentvolumeclaims"), BROKEN, ALWAYS))
 
-        assert not relay.writes
+        assert cluster.get(owner) is None
+        assert cluster.field(volume, "spec.persistentVolumeReclaimPolicy") == "Retain"
 
 
 class TestWrites:

@@ -38,6 +38,9 @@ async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | No
     if fallout.unread:
         why = f"more data may go with it: we could not read {some(sorted(fallout.unread))}"
         findings.append(unprotected(context, plan.target, why))
+    if context.intent.rescue:
+        inevitable = plan.target.kind == NAMESPACE and forces_nothing(setting_off or plan)
+        findings = [_in_a_rescue(each, inevitable=inevitable) for each in findings]
     # These steps write nothing, so only our own record shows that they were taken.
     taken = {step for step in context.progress.applied if step.write is None}
     findings = [
@@ -51,6 +54,25 @@ async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | No
     if grave:
         plan = plan.changed(lambda finding: _with_data_loss(finding, grave))
     return replace(plan.plus(findings), also_deleted=shown)
+
+
+def forces_nothing(plan: Plan) -> bool:
+    """Whether all that it sets off would happen without us too, if later."""
+    return all(
+        step.action.effect is Effect.HARMLESS or step.action in (Action.WAKE, Action.SET_CLAIM_REF)
+        for step in plan.steps
+    )
+
+
+def _in_a_rescue(finding: Finding, *, inevitable: bool) -> Finding:
+    """To refuse a loss that we do not cause would save nothing, and would cost the rescue."""
+    if finding.needs_flag:
+        # A rescue takes no --delete-volumes.
+        state = State.INFO if inevitable else State.BLOCKED
+        return replace(finding, state=state, steps=[], needs_flag="", caveat=finding.detail)
+    if inevitable and finding.cause is Cause.TAKEN_ALONG:
+        return replace(finding, steps=[replace(each, risks=frozenset()) for each in finding.steps])
+    return finding
 
 
 async def _read(context: CheckContext, fallout: Fallout) -> tuple[list[Finding], list[AlsoDeleted]]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubectl_unstick.model.findings import State
 from kubectl_unstick.planning import focused
 from support import objects, snapshots
 from support.memory import risks, steps
@@ -211,3 +212,29 @@ def test_unfinished_copy_frees_its_source(world, deleting):
     plan = world.plan(world.add(clone, deleting=True, phase="Pending"))
 
     assert retained(plan) == ({"shop-data"} if deleting else set())
+
+
+@pytest.mark.parametrize("stuck", [True, False])
+def test_rescue_asks_only_about_a_loss_that_it_causes(world, stuck):
+    shop = world.add(objects.namespace("shop", spec={"finalizers": ["kubernetes"]}), deleting=True)
+    world.add(objects.namespace("child", ownerReferences=owned_by(shop)))
+    disk(world, namespace="child")
+    world.add(held("notes", "shop") if stuck else manifest("ConfigMap", "notes", "shop"), stuck)
+
+    plan = world.plan(shop, rescue=True)
+
+    assert ("take-along", "child") in steps(plan)
+    assert (retained(plan), risks(plan)) == ({"child-data"}, {"data-loss"} if stuck else set())
+
+
+@pytest.mark.parametrize("stuck", [True, False])
+def test_rescue_never_offers_to_delete_volumes(world, stuck):
+    shop = world.add(objects.namespace("shop", spec={"finalizers": ["kubernetes"]}), deleting=True)
+    disk(world, namespace="other")
+    world.add(held("notes", "shop") if stuck else manifest("ConfigMap", "notes", "shop"), stuck)
+    world.forbid("persistentvolumeclaims")
+
+    plan = world.plan(shop, rescue=True)
+
+    assert plan.needed_flags == []
+    assert bool(plan.having(State.BLOCKED)) == stuck
