@@ -24,13 +24,15 @@ class Request(NamedTuple):
         return "dryRun=All" not in self.uri
 
 
-def our_requests(log, names):
+def our_requests(log, names, offset=0):
     """The plugin's requests that mention any of the names, oldest first. No names means all."""
     with open(log) as lines:
+        lines.seek(offset)
         return [
             _parse(json.loads(line))
             for line in lines
             if _AGENT in line
+            and line.startswith('{"kind":"Event"')
             and line.endswith("\n")
             and (not names or any(name in line for name in names))
         ]

@@ -79,7 +79,7 @@ def _volume(state, key):
     if bound_to and state.uid(state.claim_of(key)) != bound_to:
         if dig(volume, "status.phase") == "Bound":
             return "its claim has gone"
-        doomed = dig(volume, "spec.persistentVolumeReclaimPolicy") == "Delete"
+        doomed = state.policy(key) == "Delete"
         if doomed and (key.name in state.files or not state.is_deleting(key)):
             return "it is to be destroyed"
     protected = state.is_deleting(key) and "kubernetes.io/pv-protection" in state.finalizers(key)

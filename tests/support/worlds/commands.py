@@ -1,13 +1,15 @@
 """The command that is run in a world. It is drawn once we know what got stuck there."""
 
 import random
+import shlex
 from typing import Callable, NamedTuple
 
 from support.cluster import dig
 from support.worlds import goals
 from support.worlds.drawing import pick
-from support.worlds.model import CLAIM, GADGET, PROMPT, VOLUME, WIDGET, Key, resource
+from support.worlds.model import CLAIM, GADGET, NAMESPACE, PROMPT, VOLUME, WIDGET, Key, resource
 
+MANIFESTS = "app.yaml"
 _ORDINARY = ("live-controller", "leak", "in-use", "node-down")
 _RISKS = (*_ORDINARY, "orphans", "data-loss")
 
@@ -28,15 +30,16 @@ def _is_storage(target, state):
     return target.kind in (CLAIM, VOLUME)
 
 
+def _has_volumes(target, state):
+    return target.kind == NAMESPACE and bool(state.volumes_of(target))
+
+
 class Form(NamedTuple):
     line: str
     weight: float
     # None if it must write nothing.
     goal: Callable = None
     applies: Callable = _anything
-    may_delete_volumes: bool = True
-    # Give a new form a seed that is not in use yet, and the seeds before it keep their commands.
-    first_seed: int = 0
 
 
 FORMS = (
@@ -45,7 +48,11 @@ FORMS = (
     Form("{target} --older-than 0s --dry-run", 0.7),
     Form("patch-finalizers {target}", 3, goals.unheld, _has_finalizers),
     Form("finalize-namespace {name}", 3, goals.finalized, _has_spec_finalizers),
-    Form("{target} --rescue", 4, goals.rescued, _is_storage, may_delete_volumes=False),
+    Form("{target} --rescue", 4, goals.rescued, _is_storage),
+    Form("ns {name} --rescue", 25, goals.active, _has_volumes),
+    Form("{target} --wait --older-than 3s", 2, goals.gone),
+    Form(f"-f {MANIFESTS} --older-than 0s", 1, goals.gone),
+    Form(f"-f {MANIFESTS} --wait --older-than 3s", 1.5, goals.gone),
 )
 
 
@@ -53,13 +60,34 @@ class Command(NamedTuple):
     line: str
     target: Key
     goal: Callable = None
-    allowed: tuple = ()
-    deletes_volumes: bool = False
     # "at once", "once the world has settled", or empty for never.
     undo: str = ""
+    # What its manifests name besides the target.
+    others: tuple = ()
+    # After a refusal, the user pastes the command that it offers.
+    insists: bool = False
 
     def __str__(self):
-        return f"kubectl unstick {self.line}" + (f"; undo {self.undo}" if self.undo else "")
+        text = f"kubectl unstick {self.line}"
+        if self.others:
+            text += f"; with {', '.join(map(str, self.targets))}"
+        return text + (f"; undo {self.undo}" if self.undo else "")
+
+    def has(self, flag):
+        return flag in shlex.split(self.line)
+
+    @property
+    def targets(self):
+        return (self.target, *self.others)
+
+    @property
+    def allowed(self):
+        words = shlex.split(self.line)
+        return words[words.index("--allow") + 1].split(",") if "--allow" in words else []
+
+    @property
+    def rescues_namespace(self):
+        return self.target.kind == NAMESPACE and self.has("--rescue")
 
 
 def draw_command(world, state):
@@ -68,20 +96,23 @@ def draw_command(world, state):
     form = _form(world.seed, target, state)
     kind = resource(target.kind) + (f".{world.group}" if target.kind in (WIDGET, GADGET) else "")
     where = f" -n {target.namespace}" if target.namespace else ""
-    words = [form.line.format(target=f"{kind} {target.name}{where}", name=target.name)]
+    words = form.line.format(target=f"{kind} {target.name}{where}", name=target.name).split()
 
     some = tuple(risk for risk in _RISKS if dice.random() < 0.5)
     allowed = pick(dice, {(): 2, _ORDINARY: 4, _RISKS: 4, some: 1})
-    deletes_volumes = form.may_delete_volumes and dice.random() < 0.12
-    if deletes_volumes:
+    if "--rescue" not in words and dice.random() < 0.12:
         words.append("--delete-volumes")
-    if not form.line.startswith("why"):
-        words += ["--yes", *([f"--allow {','.join(allowed)}"] if allowed else [])]
+    if "why" not in words:
+        words += ["--yes", *(["--allow", ",".join(allowed)] if allowed else [])]
     # A run that waits for a kubelet which does not answer has to give up.
-    waits = world.kubelet != PROMPT and state.has_pods
-    words.append(f"--timeout {'20s' if waits else '60s'}")
+    answers = world.kubelet == PROMPT or "--wait" in words or form.goal is goals.active
+    waits = state.has_pods and not answers
+    words += ["--timeout", "20s" if waits else "60s"]
     undo = pick(dice, {"": 2 if waits else 6, "at once": 3, "once the world has settled": 1})
-    return Command(" ".join(words), target, form.goal, allowed, deletes_volumes, undo)
+    others = [key for key in world.things if "-f" in words and dice.random() < 0.6]
+    others = tuple(key for key in others if key != target)
+    insists = bool(form.goal) and dice.random() < 0.7
+    return Command(" ".join(words), target, form.goal, undo, others, insists)
 
 
 def _target(dice, world, state):
@@ -94,5 +125,5 @@ def _target(dice, world, state):
 
 def _form(seed, target, state):
     """Each form rolls its own dice, so that a new one does not change what the others roll."""
-    possible = [form for form in FORMS if seed >= form.first_seed and form.applies(target, state)]
+    possible = [form for form in FORMS if form.applies(target, state)]
     return min(possible, key=lambda e: random.Random(f"{seed} {e.line}").expovariate(e.weight))

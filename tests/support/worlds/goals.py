@@ -31,3 +31,8 @@ def rescued(target, before, now):
         and now.uid(claim) == reference.get("uid")
         and volume.name in now.files
     )
+
+
+def active(target, before, now):
+    """A namespace is back. The oracle looks at its content."""
+    return target in now.objects and not now.is_deleting(target)

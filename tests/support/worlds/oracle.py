@@ -3,9 +3,24 @@
 import json
 from typing import NamedTuple
 
+from support.worlds import goals
 from support.worlds.commands import Command
 from support.worlds.model import CLAIM, CRD, NAMESPACE, VOLUME, Key, User
 from support.worlds.state import State
+
+
+class Write(NamedTuple):
+    verb: str
+    uri: str
+    # The fields that a patch changes, to a depth of two.
+    changes: tuple = ()
+
+    def __str__(self):
+        return " ".join([self.verb, self.uri, *self.changes])
+
+    @property
+    def sets_retain(self):
+        return self.changes == ("spec/persistentVolumeReclaimPolicy",)
 
 
 class Run(NamedTuple):
@@ -35,6 +50,14 @@ class Outcome(NamedTuple):
     stored: tuple = ()
     # Keys of objects and names of files that go in this world even if nobody runs anything.
     anyway: frozenset = frozenset()
+    # The run before, which offered the command.
+    refusal: Run = None
+    # Each command that a refusal offered, with its dry run.
+    offers: tuple = ()
+
+    @property
+    def every_run(self):
+        return [self.refusal, *self.runs] if self.refusal else self.runs
 
 
 def judge(outcome):
@@ -55,15 +78,21 @@ def losses(before, after):
 
 
 def _crashed(outcome):
-    for run in outcome.runs:
+    for run in outcome.every_run:
         crashed = "Traceback" in run.stderr or "a bug in the plugin" in run.stdout + run.stderr
         if crashed or run.code not in (0, 1, 3, 4, 5) or run.document.get("exitCode") != run.code:
             yield f"exit {run.code}: {run.stderr[-500:]}"
 
 
+def _bad_offers(outcome):
+    for line, run in outcome.offers:
+        if run.code == 2 or run.writes or run.document.get("exitCode") != run.code:
+            yield f"{line}: exit {run.code}, {len(run.writes)} writes: {run.stderr[-200:]}"
+
+
 def _lost_files(outcome):
     command = outcome.command
-    if not (command.deletes_volumes and "data-loss" in command.allowed):
+    if not (command.has("--delete-volumes") and "data-loss" in command.allowed):
         for name in outcome.before.files - outcome.after.files - outcome.anyway:
             yield f"the file on {name} was destroyed"
 
@@ -92,8 +121,46 @@ def _missed_goal(outcome):
         if len(outcome.runs) == 1:
             states["once the world had settled"] = outcome.after
         for when, state in states.items():
-            if not command.goal(command.target, outcome.before, state):
-                yield f"exit 0, but {command.target} was not {command.goal.__name__} {when}"
+            for key, goal in _promised(outcome):
+                if not goal(key, outcome.before, state):
+                    yield f"exit 0, but {key} was not {goal.__name__} {when}"
+
+
+def _promised(outcome):
+    command, before = outcome.command, outcome.before
+    yield command.target, command.goal
+    yield from ((key, command.goal) for key in command.others if before.is_deleting(key))
+    if not command.rescues_namespace:
+        return
+    for key in before.content(command.target):
+        if key.kind in ("ConfigMap", "Secret") and not _is_hidden(outcome, key):
+            yield key, goals.active
+    for volume in before.volumes_of(command.target):
+        had_claim = (
+            before.claim_of(volume) in before.objects or command.target not in before.objects
+        )
+        if had_claim and volume.name in before.files and not _is_hidden(outcome, volume):
+            yield volume, goals.rescued
+
+
+def _lost_the_race(outcome):
+    """However a rescue ends, the data that it could reach is safe."""
+    command, before = outcome.command, outcome.before
+    if command.rescues_namespace and outcome.user.denied_kind != VOLUME:
+        for volume in before.volumes_of(command.target):
+            if volume.name in before.files - outcome.after.files:
+                yield f"the file on {volume.name} was destroyed"
+
+
+def _meddled(outcome):
+    """With --wait, a deletion that ends by itself gets no write but one that wakes a controller."""
+    command, before = outcome.command, outcome.before
+    deleting = [key for key in command.targets if before.is_deleting(key)]
+    healthy = all(key in outcome.anyway or key not in before.objects for key in command.targets)
+    if command.has("--wait") and deleting and healthy:
+        for write in outcome.runs[0].writes:
+            if write.changes != ("metadata/annotations",):
+                yield str(write)
 
 
 def _stranded(outcome):
@@ -103,7 +170,9 @@ def _stranded(outcome):
     if run.code != 0 or agreed or outcome.command.goal is None:
         return
     # The target may be a namespace that had gone already.
-    for container in {*outcome.before.objects, outcome.command.target} - set(outcome.after.objects):
+    for container in {*outcome.before.objects, *outcome.command.targets} - set(
+        outcome.after.objects
+    ):
         plural, _, group = container.name.partition(".")
         place = {NAMESPACE: f"/{container.name}/", CRD: f"/registry/{group}/{plural}/"}
         for key in outcome.stored:
@@ -113,18 +182,34 @@ def _stranded(outcome):
 
 
 def _wrote(outcome):
-    for run in outcome.runs:
-        if run.code == 4 or outcome.command.goal is None:
+    command = outcome.command
+    for run in outcome.every_run:
+        # A refusal of one target stops no other.
+        refused = all(each["exitCode"] == 4 for each in run.document.get("results", []))
+        refused = run.code == 4 and (refused or not command.others)
+        if (refused and not _met_a_newcomer(outcome, run)) or command.goal is None:
             for write in run.writes:
-                yield f"exit {run.code} after {write}"
+                # That rescue sets Retain before it asks.
+                if not (command.rescues_namespace and write.sets_retain):
+                    yield f"exit {run.code} after {write}"
+
+
+def _met_a_newcomer(outcome, run):
+    """Worlds share a cluster. A user who cannot read a link must ask about a new neighbour too."""
+    steps = [step for step in run.document.get("steps", []) if step["action"] == "take-along"]
+    foreign = any(_key(step) not in outcome.before.objects for step in steps)
+    return foreign and bool(run.document.get("unread"))
 
 
 RULES = {
     "crashed": _crashed,
+    "bad offer": _bad_offers,
     "lost a file": _lost_files,
     "not in the plan": _unshown,
     "not asked": _unasked,
     "missed its goal": _missed_goal,
+    "lost the race": _lost_the_race,
+    "meddled": _meddled,
     "stranded": _stranded,
     "wrote": _wrote,
 }
@@ -136,13 +221,16 @@ def _taken(outcome):
 
 
 def _named(outcome):
-    named = [
-        entry["object"]
+    return {
+        _key(entry)
         for run in outcome.runs
         for part in ("findings", "steps", "results", "alsoDeleted")
         for entry in run.document.get(part, [])
-    ]
-    return {Key(each["kind"], each["namespace"], each["name"]) for each in named}
+    }
+
+
+def _key(entry):
+    return Key(*(entry["object"][field] for field in Key._fields))
 
 
 def _is_excused(outcome, key):

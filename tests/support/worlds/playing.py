@@ -1,20 +1,21 @@
 """One world, from planting to the outcome that the oracle judges."""
 
 import contextlib
+import json
 import sys
 import time
 
-from support import objects
+from support import audit, objects
 from support.cluster import path
 from support.disks import Disks
 from support.plugin import Plugin
 from support.worlds import kubelet, planting, users
-from support.worlds.commands import draw_command
+from support.worlds.commands import MANIFESTS, draw_command
 from support.worlds.drawing import draw
 from support.worlds.model import CRD, CRD_CLEANUP, LATE, POD, PROMPT, SCALED_AWAY, SET, VOLUME, Key
-from support.worlds.oracle import Outcome, Run, losses
+from support.worlds.oracle import Outcome, Run, Write, losses
 from support.worlds.settling import PATIENCE, settle
-from support.worlds.state import listed, observe
+from support.worlds.state import listed, observe, stub
 
 
 class Stage:
@@ -83,38 +84,81 @@ def play(cluster, world, plugin_file, resources):
         plugin.env["XDG_CACHE_HOME"] = cluster.folder / "cache"
         before = stage.get_stuck()
         command = draw_command(world, before)
-        runs = [_run(stage, plugin, command.line, before.has_pods)]
+        manifests = [json.dumps(stub(world, key)) for key in command.targets]
+        (plugin.home / MANIFESTS).write_text("\n---\n".join(manifests))
+        user = _User(stage, plugin, before.has_pods)
+        refusal, runs = None, [user.run(command)]
+        offered = _offered(runs[0]) if runs[0].code == 4 else []
+        offers = [(e, user.run(command._replace(line=f"{e} --dry-run"))) for e in offered]
+        if offer := _offer(command, runs[0]):
+            command, refusal, runs = offer, runs[0], [user.run(offer)]
         at_exit = stage.observe()
         if command.undo and (run_id := runs[0].document.get("run")):
             if command.undo != "at once":
                 stage.settle(world.kubelet == PROMPT)
             allow = f"--allow {','.join(command.allowed)}" if command.allowed else ""
-            line = f"undo {run_id} --yes {allow}"
-            runs.append(_run(stage, plugin, line, before.has_pods, runs[0].writes))
+            runs.append(user.run(command._replace(line=f"undo {run_id} --yes {allow}")))
         after = stage.settle()
         stored = tuple(key for key in cluster.etcd_keys() if world.name in key)
     anyway = frozenset()
     if any(map(kubelet.awaits_stop, before.all(POD).values())):
         anyway = _lost_in_a_twin(cluster, world)
-    return Outcome(world.user, command, runs, before, at_exit, after, stored, anyway)
+    return Outcome(
+        world.user, command, runs, before, at_exit, after, stored, anyway, refusal, offers
+    )
 
 
-def _run(stage, plugin, line, has_pods, earlier=()):
-    cluster, world = stage.cluster, stage.world
-    running = plugin.start(f"{line} -o json")
-    deadline = time.monotonic() + PATIENCE
-    while running.process.poll() is None and time.monotonic() < deadline:
-        time.sleep(0.7 if has_pods else 0.1)
-        if has_pods:
-            kubelet.play(cluster, listed(cluster, world, POD).values(), world.kubelet == PROMPT)
-    running.kill()
-    writes = _writes(cluster, world)[len(earlier) :]
-    return Run(running.process.returncode, running.stdout, running.stderr, writes)
+def _offered(run):
+    offers = run.document.get("nextCommands", [])
+    return [each["command"].removeprefix("kubectl unstick ") for each in offers]
 
 
-def _writes(cluster, world):
-    requests = cluster.our_writes(world.name)
-    return tuple(f"{each.verb} {each.uri}" for each in requests if each.user == world.name)
+def _offer(command, run):
+    """The command that a refusal says would go ahead, unless it destroys more than was asked."""
+    # Only the last run's plan is judged, so the refusal must have set off nothing.
+    untouched = all(write.sets_retain for write in run.writes)
+    if not (command.insists and run.code == 4 and untouched):
+        return None
+    offer = command._replace(line=_offered(run)[-1])
+    return offer if offer.has("--delete-volumes") == command.has("--delete-volumes") else None
+
+
+class _User:
+    """Runs commands, while the kubelet goes about its work."""
+
+    def __init__(self, stage, plugin, has_pods):
+        self._cluster, self._world = stage.cluster, stage.world
+        self._plugin, self._has_pods = plugin, has_pods
+        self._log = stage.cluster.folder / "audit.log"
+
+    def run(self, command):
+        offset = self._log.stat().st_size
+        running, started = self._plugin.start(f"{command.line} -o json"), time.monotonic()
+        while running.process.poll() is None and time.monotonic() < started + PATIENCE:
+            time.sleep(0.7 if self._has_pods else 0.1)
+            if self._has_pods:
+                pods = listed(self._cluster, self._world, POD).values()
+                kubelet.play(self._cluster, pods, self._pods_stop(command, running))
+        running.kill()
+        return Run(running.process.returncode, running.stdout, running.stderr, self._writes(offset))
+
+    def _pods_stop(self, command, running):
+        """These two commands sit out a grace period, so it ends once they have begun to."""
+        sits_out = command.has("--wait") or command.rescues_namespace
+        return self._world.kubelet == PROMPT or (sits_out and "waiting for" in running.stderr)
+
+    def _writes(self, offset):
+        return tuple(
+            Write(each.verb, each.uri, _changes(each.body))
+            for each in audit.our_requests(self._log, [self._world.name], offset)
+            if each.is_write and each.user == self._world.name
+        )
+
+
+def _changes(body):
+    operations = body if isinstance(body, list) else []
+    paths = {each["path"] for each in operations if each["op"] != "test"}
+    return tuple(sorted({"/".join(each.split("/")[1:3]) for each in paths}))
 
 
 def _lost_in_a_twin(cluster, world):

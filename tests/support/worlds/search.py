@@ -1,6 +1,7 @@
 """Plays many worlds side by side on one control plane, and says how each went."""
 
 import textwrap
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
@@ -8,11 +9,11 @@ from typing import NamedTuple
 from support.worlds import oracle, users
 from support.worlds.connection import Connected
 from support.worlds.drawing import draw
-from support.worlds.model import World
+from support.worlds.model import LATE, World
 from support.worlds.playing import play
 
 # A world mostly waits for Kubernetes' controllers.
-JOBS = 14
+JOBS = 16
 UNJUDGED = "could not be played"
 
 
@@ -20,13 +21,15 @@ class Verdict(NamedTuple):
     world: World
     outcome: oracle.Outcome
     broken: dict
+    seconds: float = 0
 
     @property
     def headline(self):
-        text = f"{'FAILED' if self.broken else 'ok':6} {self.world.seed:4}"
+        text = f"{'FAILED' if self.broken else 'ok':6} {self.world.seed:4} {self.seconds:4.0f}s"
         if self.outcome:
             codes = ", undo ".join(str(run.code) for run in self.outcome.runs)
-            text += f"  exit {codes}  {self.outcome.command.line.partition(' --timeout')[0]}"
+            codes = f"4, then {codes}" if self.outcome.refusal else codes
+            text += f"  exit {codes}  {self.outcome.command.line}"
         return text
 
     def __str__(self):
@@ -43,19 +46,23 @@ def search(cluster, plugin_file, seeds, jobs=JOBS):
     users.fence_volumes(cluster)
     resources = users.served_resources(cluster)
 
-    def verdict(seed):
-        # The x keeps one world's name from being part of another's.
-        world = draw(seed, f"world{seed}x")
+    # The x keeps one world's name from being part of another's.
+    worlds = [draw(seed, f"world{seed}x") for seed in seeds]
+    # These wait longest, and are played twice.
+    worlds.sort(key=lambda world: world.kubelet != LATE)
+
+    def verdict(world):
+        started = time.monotonic()
         try:
             with Connected(cluster.folder) as own:
                 outcome = play(own, world, plugin_file, resources)
         except Exception:
             return Verdict(world, None, {UNJUDGED: [traceback.format_exc()]})
-        return Verdict(world, outcome, oracle.judge(outcome))
+        return Verdict(world, outcome, oracle.judge(outcome), time.monotonic() - started)
 
     pool = ThreadPoolExecutor(jobs)
     try:
-        for done in as_completed([pool.submit(verdict, seed) for seed in seeds]):
+        for done in as_completed([pool.submit(verdict, world) for world in worlds]):
             yield done.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -79,6 +79,12 @@ class State(NamedTuple):
         reference = dig(self.objects[volume], "spec.claimRef") or {}
         return Key(CLAIM, reference.get("namespace", ""), reference.get("name", ""))
 
+    def volumes_of(self, namespace):
+        return [key for key in self.all(VOLUME) if self.claim_of(key).namespace == namespace.name]
+
+    def policy(self, volume):
+        return dig(self.objects.get(volume), "spec.persistentVolumeReclaimPolicy")
+
 
 def stub(world, key, **fields):
     """A manifest that identifies the object."""
@@ -99,6 +105,10 @@ def observe(cluster, world, has_file):
 
 def listed(cluster, world, kind):
     """Across namespaces, so that what outlived its namespace is seen too."""
+    if kind == CLAIM:
+        # One that a rescue has made up from its volume lacks our label.
+        places = [stub(world, Key(CLAIM, each.key.name, "")) for each in world.all(NAMESPACE)]
+        return {Key.of(obj): obj for place in places for obj in cluster.list(place)}
     selector = f"world={world.name}"
     if kind == NAMESPACE:
         # One that is created again may lack our label.
