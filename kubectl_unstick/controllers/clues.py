@@ -25,10 +25,11 @@ _APPLIERS = {
     "helm-controller": "fluxcd",
     "fleetagent": "cattle",
 }
-# Client libraries, whose name many operators share.
+# Client libraries and frameworks, whose name many operators share.
 _LIBRARY = re.compile(
     r"unknown|go-http-client|python.*|openapi-generator|swagger-codegen|fabric8.*|okhttp"
-    r"|kubernetes.java.client|vert\.x.*|node(-fetch)?|undici|kopf|kr8s|pykube.*",
+    r"|kubernetes.java.client|vert\.x.*|node(-fetch)?|undici|kopf|kr8s|pykube.*"
+    r"|ansible-operator|helm-operator|controller-manager",
     re.I,
 )
 # Every operator that is built on one of these uses its finalizer. They give its usual program.
@@ -118,6 +119,10 @@ class Clues:
         )
 
 
+def is_library(manager: str) -> bool:
+    return bool(_LIBRARY.fullmatch(manager))
+
+
 def telling_words(manager: str) -> frozenset[str]:
     """None for `manager`, `controller` and the names of libraries."""
-    return frozenset() if _LIBRARY.fullmatch(manager) else names.words(manager.partition("/")[0])
+    return frozenset() if is_library(manager) else names.words(manager.partition("/")[0])

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubectl_unstick.controllers import catalogue, names
-from kubectl_unstick.controllers.clues import Clues, telling_words
+from kubectl_unstick.controllers.clues import Clues, is_library, telling_words
 from kubectl_unstick.controllers.inventory import Grant, Lease, Workload
-from kubectl_unstick.controllers.rights import Reach, Right
+from kubectl_unstick.controllers.rights import Reach, Right, reach
 
 
 class Strength(IntEnum):
@@ -75,6 +75,37 @@ class Candidate:
         shared = names.spellings(name) & clues.words
         return bool(self.right and shared) and names.sounds_like_controller(name)
 
+    @property
+    def extent(self) -> Reach:
+        return self.right.reach if self.right else Reach.NONE
+
+    @cached_property
+    def is_helper(self) -> bool:
+        """A webhook or the like, or something that the operator itself has started."""
+        is_operand = (
+            self.clues.kind.group in self.workload.made_for and not self.clues.kind.built_in
+        )
+        return is_operand or names.sounds_like_helper(self.workload.ref.name)
+
+    @cached_property
+    def places(self) -> set[str]:
+        """The namespaces in which it may write the kind."""
+        return {each.binding.namespace for each in self.grants if reach(each.role, self.clues.kind)}
+
+    @cached_property
+    def is_confined(self) -> bool:
+        """It serves only its own namespace, as the copy of another tenant does."""
+        home = {self.workload.ref.namespace}
+        return not (self.right or self.clues.kind.built_in) and self.places == home
+
+    @cached_property
+    def is_stranger(self) -> bool:
+        """All its roles are for other projects. Two products can have one name."""
+        related = any(
+            self.clues.is_related(it) or it == self.clues.kind.group for it in self.groups
+        )
+        return bool(self.groups) and not (self.right or self.places or related)
+
     @cached_property
     def runs_the_manager(self) -> bool:
         """Even a field manager such as `provider` tells a little."""
@@ -103,28 +134,34 @@ class Candidate:
 
     def _likeness(self, weight: int, text: str) -> Evidence:
         """Siblings share an image, so anything less than the name needs a fitting right too."""
-        reach = self.right.reach if self.right else Reach.NONE
-        is_loose = Reach.NONE < reach < Reach.SUBRESOURCE
-        fits = reach >= Reach.KIND or (is_loose and (weight > 3 or not self.clues.row.controllers))
-        convinces = weight >= 6 or (fits and not names.sounds_like_helper(self.workload.ref.name))
+        is_wide = Reach.NONE < self.extent < Reach.SUBRESOURCE
+        is_close = weight > 3 or not self.clues.row.controllers
+        fits = self.extent >= Reach.KIND or (is_wide and is_close)
+        convinces = weight >= 6 or (fits and not self.is_helper)
         return Evidence(Strength.STRONG if convinces else Strength.WEAK, weight, text)
 
     def _answers_to(self, manager: str) -> int:
         """How well a field manager matches its name, command or image. 0 is not at all."""
         workload, wanted = self.workload, names.plain(manager.partition("/")[0])
         name, telling = names.plain(workload.ref.name), telling_words(manager)
+        has_name = f"-{name}".endswith(f"-{wanted}")
         if not telling:
-            exact = wanted == name and self.right and self.right.reach > Reach.EVERY_GROUP
-            return 4 if exact and self.shared_words else 0
+            # `cleanup-controller` names one part of a product, and `controller` may too.
+            is_part = wanted == name or (has_name and "-" in wanted and not is_library(manager))
+            return 4 if is_part and self.shared_words and self.extent > Reach.EVERY_GROUP else 0
+        has_name = has_name or telling == names.words(name)
         if wanted == name:
             return 8
-        if name.endswith(f"-{wanted}") or telling == names.words(name):
-            return 6 if names.sounds_like_controller(name) else 4
+        if has_name and names.sounds_like_controller(name):
+            return 6
         if wanted in map(names.plain, workload.programs):
             return 5
-        if wanted in map(names.plain, workload.parts) or f"-{wanted}-" in f"-{name}-":
-            return 3
-        return 3 if names.words(name) and wanted.startswith(f"{name}-") else 0
+        # A database is often named like its operator, but may not write what that manages.
+        if has_name and self.right:
+            return 4
+        overlaps = f"-{wanted}-" in f"-{name}-" or wanted.startswith(f"{name}-")
+        is_near = overlaps and self.right and names.words(name)
+        return 3 if is_near or wanted in map(names.plain, workload.parts) else 0
 
     def _from_rights(self) -> Iterator[Evidence]:
         right, clues, ref = self.right, self.clues, self.workload.ref
@@ -164,7 +201,7 @@ class Candidate:
             names.sounds_like_controller(ref.name),
             self.runs_the_manager,
             2 * bool(names.spellings(ref.name) & (clues.kind_words - clues.words)),
-            -3 * names.sounds_like_helper(ref.name),
+            -3 * self.is_helper,
         )
         yield Evidence(Strength.WEAK, sum(hints))
 

@@ -21,6 +21,8 @@ Account = tuple[str, str]
 
 _WRITE_VERBS = {"update", "patch", "*"}
 _NAME_LABELS = ("app", "app.kubernetes.io/name", "app.kubernetes.io/part-of")
+# A controller keeps its Lease in its own namespace, or in one of these.
+_COMMON_GROUND = ("kube-system", "default")
 _WORKLOADS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 
 
@@ -31,8 +33,8 @@ class Workload:
     wanted: int
     ready: int
     deleting: bool
-    # Another controller made it, as an operator does for each tenant.
-    owned: bool
+    # The API groups of its owners, if another controller made it.
+    made_for: tuple[str, ...]
     # The names of its containers and images.
     parts: tuple[str, ...]
     # The files that its containers run.
@@ -137,7 +139,8 @@ class Inventory:
         pod = lease.holder.partition("_")[0]
         for cut in range(3):
             if found := self.workloads_named.get(pod.rsplit("-", cut)[0]):
-                return [it for it in found if it.ref.namespace == lease.ref.namespace] or found
+                here = [each for each in found if each.ref.namespace == lease.ref.namespace]
+                return here or (found if lease.ref.namespace in _COMMON_GROUND else [])
         return []
 
 
@@ -213,7 +216,7 @@ def _workload(obj: Object) -> Workload:
         wanted=obj.get("spec.replicas", obj.get("status.desiredNumberScheduled", 1)),
         ready=int(obj.phase == "Running") if is_pod else ready,
         deleting=obj.deleting,
-        owned=bool(obj.owners),
+        made_for=tuple(owner["apiVersion"].rpartition("/")[0] for owner in obj.owners),
         parts=tuple(dict.fromkeys(parts)),
         programs=tuple(filter(None, programs)),
         origin=" ".join(origin),

@@ -93,7 +93,7 @@ async def _verdict(
     able = await writers(context.view, clues.kind, namespace)
     verdict = not_found([*known.unread, *able.unread], evidence)
     if verdict.state is ControllerState.GONE and clues.row.controllers:
-        return replace(verdict, detail=f"{verdict.detail}, from {clues.row.project}")
+        return replace(verdict, detail=f"{verdict.detail} ({clues.row.project})")
     return verdict
 
 

@@ -64,6 +64,17 @@ class TestNaming:
 
         assert verdict(world, held(world, manager="oven-controller"))[0] == "unknown"
 
+    def test_what_the_operator_started_is_not_named(self, world):
+        agent = install(world, "bakery-agent", OVENS)
+        agent["metadata"]["ownerReferences"] = [{"apiVersion": f"{installs.GROUP}/v1"}]
+
+        assert verdict(world, held(world, manager="bakery")) == ("unknown", "bakery-agent")
+
+    def test_namesake_of_another_project_is_not_named(self, world):
+        install(world, "kiln-operator", writing("kilns", group="pottery.org"))
+
+        assert verdict(world, held(world, manager="kiln-operator")) == ("unknown", "kiln-operator")
+
     def test_add_on_is_told_from_the_controller_of_the_kind(self, world):
         install(world, "bakery-operator", OVENS)
         oven = held(world, "audit.ovens.bakery.io/sign")
@@ -142,6 +153,11 @@ class TestGone:
 
         assert verdict(world, held(world)) == ("gone",)
 
+    def test_database_that_outlived_its_operator(self, world):
+        install(world, "bakery")
+
+        assert verdict(world, held(world, manager="bakery-operator")) == ("gone",)
+
     def test_finalizer_that_a_person_put_on_a_config_map(self, world):
         install(world, "platform", EVERYTHING)
         install(world, "reloader", writing("configmaps", group=""))
@@ -160,7 +176,10 @@ class TestGone:
         topic = held(world, "strimzi.io/topic-operator", "fabric8", f"KafkaTopic.{group}")
         assert verdict(world, topic) == ("gone",)
 
-        install(world, "red-entity-operator", topics, home="red", within="red")
+        red = install(world, "red-entity-operator", topics, home="red", within="red")
+        assert verdict(world, topic) == ("unknown", "red-entity-operator")
+
+        red["metadata"]["ownerReferences"] = [{"apiVersion": f"{group}/v1", "kind": "Kafka"}]
         assert verdict(world, topic) == ("gone",)
 
         install(world, "shop-entity-operator", topics, home="shop", within="shop")

@@ -158,7 +158,7 @@ def test_every_row_of_the_catalogue_is_complete_and_can_be_reached():
     for row in catalogue.rows():
         kind = Kind("any.example", "v1", (*row.kinds, "Any")[0], "anys")
 
-        assert row.project and row.skips != catalogue.Row().skips
+        assert row.project and row.skips
         assert row.source or not row.checked
         assert row.served_by in ("", catalogue.KUBERNETES, catalogue.CSI_DRIVER)
         assert catalogue.row_for(kind, row.finalizer.replace("*", "zz")) == row
