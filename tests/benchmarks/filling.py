@@ -3,8 +3,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from support import objects
+from support import objects, states
 from support.cluster import collection_path, path
+from support.waiting import wait_for
 
 FINALIZER = "gone.example.com/cleanup"
 _CONNECTIONS = 8
@@ -18,11 +19,17 @@ def delete_all(cluster, manifests):
     _send(cluster, [("DELETE", path(each), {}) for each in manifests])
 
 
+def set_status_all(cluster, manifests, **status):
+    _send(cluster, [("PATCH", f"{path(each)}/status", {"status": status}) for each in manifests])
+
+
 def _send(cluster, requests):
     def send(share):
         connection = cluster.connect()
         for method, uri, body in share:
-            connection.request(method, uri, json.dumps(body), {"Content-Type": "application/json"})
+            style = "merge-patch+json" if method == "PATCH" else "json"
+            headers = {"Content-Type": f"application/{style}"}
+            connection.request(method, uri, json.dumps(body), headers)
             reply = connection.getresponse()
             text = reply.read()
             assert reply.status < 300, text
@@ -70,3 +77,34 @@ def stuck_namespaces(cluster, names, held):
     delete_all(cluster, map(objects.namespace, names))
     for name in names:
         cluster.wait_condition(objects.namespace(name), "NamespaceFinalizersRemaining", timeout=900)
+
+
+def healthy_pods(cluster, count):
+    """Running and Ready, of about 4 KiB each, on 50 nodes and in the namespaces of the kinds."""
+    for number in range(50):
+        states.add_node(cluster, f"node-{number}")
+    pods = [objects.pod(f"p{n}", f"team-{n % 20}", f"node-{n % 50}") for n in range(count)]
+    for pod in pods:
+        settings = [{"name": f"SETTING_{n}", "value": "x" * 40} for n in range(15)]
+        pod["spec"]["containers"][0]["env"] = settings
+    create_all(cluster, pods)
+    set_status_all(cluster, pods, phase="Running", conditions=[{"type": "Ready", "status": "True"}])
+
+
+def used_claims(cluster, name, count, phase):
+    """A new namespace with Bound claims on Delete volumes, and a pod in this phase for each."""
+    cluster.create(objects.namespace(name))
+    states.add_node(cluster, name)
+    names = [f"{name}-{number}" for number in range(count)]
+    claims = [objects.claim(each, name, name, {"volumeName": each}) for each in names]
+    pods = [objects.pod(each, name, name, each) for each in names]
+    create_all(cluster, [objects.volume(each, name, "disk.example.com") for each in names])
+    create_all(cluster, claims)
+
+    def are_bound():
+        return all(each["status"]["phase"] == "Bound" for each in cluster.list(claims[0]))
+
+    wait_for(are_bound, "the claims to be Bound", timeout=600)
+    create_all(cluster, pods)
+    set_status_all(cluster, pods, phase=phase)
+    return claims

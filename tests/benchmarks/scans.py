@@ -1,0 +1,59 @@
+"""`scan` of a large cluster beside the usual recipe, and of many small clusters."""
+
+from benchmarks import filling
+from benchmarks.distance import far_away
+from benchmarks.measuring import median, medians, memory, time_ratio
+from support import objects
+
+SCAN = "kubectl unstick scan --older-than 0s -o name"
+GET_EVERYTHING = (
+    'kubectl get "$(kubectl api-resources --verbs=list -o name | paste -sd,)"'
+    " -A -o json 2>/dev/null"
+    " | jq -r '.items[] | select(.metadata.deletionTimestamp) | .metadata.name'"
+)
+
+
+def large_cluster(bench):
+    cluster = bench.cluster
+    kinds = filling.install_kinds(cluster, 200)
+    held = filling.instances(kinds, range(1000), finalizers=[filling.FINALIZER])
+    filling.create_all(cluster, held + filling.instances(kinds, range(1000, 20_000)))
+    filling.delete_all(cluster, held)
+
+    def run(line, code=0, env=None):
+        measure = bench.measure(line, code, env)
+        assert len(measure.output.splitlines()) == len(held)
+        return measure
+
+    def ours(env=None):
+        return median([run(SCAN, 3, env) for _ in range(3)])
+
+    def beside_recipe(name, work):
+        scan, recipe = medians((ours(), run(GET_EVERYTHING)) for _ in range(3))
+        bench.row(name, work, scan, recipe, time_ratio(scan, recipe, 0.1), memory(scan))
+
+    if bench.wants("scan"):
+        beside_recipe("scan", "20,000 objects")
+    if bench.wants("scan-far"):
+        with far_away(cluster) as env:
+            bench.measure("kubectl api-resources", env=env)
+            bench.row("scan-far", "the same, 50 ms away", ours(env), run(GET_EVERYTHING, env=env))
+    if bench.wants("scan-pods"):
+        filling.healthy_pods(cluster, 5000)
+        beside_recipe("scan-pods", "the same, and 5,000 pods")
+    if bench.wants("scan-x10"):
+        base = ours()
+        for start in range(20_000, 200_000, 20_000):
+            filling.create_all(cluster, filling.instances(kinds, range(start, start + 20_000)))
+        bench.row("scan-x10", "200,000 objects", ours(), base)
+
+
+def fleet(bench):
+    bench.cluster.create_deleting(objects.held("one", "default"))
+    with far_away(bench.cluster, contexts=10) as env:
+        ten, one = medians(
+            (bench.measure(f"{SCAN} --all-contexts", 3, env), bench.measure(SCAN, 3, env))
+            for _ in range(5)
+        )
+    assert len(ten.output.splitlines()) == 10
+    bench.row("fleet", "`scan` of 10 clusters, 50 ms away", ten, one, time_ratio(ten, one, 4))
