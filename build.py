@@ -28,11 +28,12 @@ PLACEHOLDER_URL = "https://placeholder.invalid"
 WHEEL_TAGS = "--python-version 3.9 --implementation cp --abi cp39 --platform manylinux2014_x86_64"
 # kr8s and httpx import these for features that we never call: whoami, object classes, exec,
 # port-forward, the synchronous API, the kubeconfig reader, and host names that are not ASCII.
-# The first is compiled code, and the others would add a third to the start-up time.
+# The first is compiled code, and the others would only slow the start.
 STAND_INS = (
-    *("cryptography/__init__.py", "cryptography/x509.py", "box.py", "httpx_ws.py", "jsonpath.py"),
+    *("cryptography/__init__.py", "cryptography/x509.py", "httpx_ws.py", "idna.py"),
     *("anyio/__init__.py", "anyio/from_thread.py", "anyio/to_thread.py"),
-    *("kr8s/_config.py", "idna.py"),
+    *("kr8s/_config.py", "kr8s/_objects.py", "kr8s/objects.py", "kr8s/asyncio/objects.py"),
+    *("kr8s/_portforward.py", "kr8s/portforward.py", "kr8s/asyncio/portforward.py"),
 )
 UNNEEDED = re.compile(
     r"^(kr8s/tests/|kr8s/conftest\.py|_yaml/)|\.(so|pyi|typed)$"

@@ -4,6 +4,7 @@ It must parse on Python 3.6, to say what it needs there. It is compiled on every
 short, and imports what only a first run needs on that run alone.
 """
 
+import gc
 import os
 import sys
 
@@ -116,6 +117,8 @@ def launch(archive: str) -> None:
         sys.dont_write_bytecode = False
         sys.pycache_prefix = None
 
+    # Imports make many objects, and little garbage.
+    gc.set_threshold(50_000)
     from kubectl_unstick.cli.main import main
 
     main()

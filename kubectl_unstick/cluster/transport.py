@@ -27,20 +27,13 @@ class Reply(NamedTuple):
 class ProxyConnection(kr8s.asyncio.Api):
     """Left to read a kubeconfig, kr8s can reach another cluster or user than kubectl does.
 
-    So its authentication is never set up, and these two private hooks aim it at the socket.
+    So its authentication is never set up, and a private session and hook aim it at the socket.
     """
 
     def __init__(self, socket: str) -> None:
         self.auth = cast(Any, SimpleNamespace(tls_server_name=None))
-        self._session = None
+        self._session: _SocketSession = _SocketSession(socket)
         self.socket = socket
-        self._transport = _SocketTransport(socket)
-
-    async def _create_session(self) -> None:
-        self._session = httpx.AsyncClient(transport=self._transport, timeout=None, trust_env=False)
-        # Without Accept-Encoding the proxy negotiates compression, and undoes it for us.
-        self._session.headers.clear()
-        self._session.headers["User-Agent"] = f"{OUR_NAME}/{__version__}"
 
     def _construct_url(
         self, version: str = "v1", base: str = "", namespace: str | None = None, url: str = ""
@@ -52,7 +45,7 @@ class ProxyConnection(kr8s.asyncio.Api):
         self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Reply:
         """After an error, the connection is of no more use."""
-        self._transport.largest = largest
+        self._session.largest = largest
         try:
             async with self.call_api(
                 method,
@@ -63,25 +56,27 @@ class ProxyConnection(kr8s.asyncio.Api):
                 content=content,
             ) as response:
                 body = b"".join([chunk async for chunk in response.aiter_raw()])
-                # A response refers to itself, and would keep its body until garbage is collected.
-                response.stream = httpx.ByteStream(b"")
                 return Reply(response.status_code, response.headers, body)
         except (OSError, h11.ProtocolError, httpx.HTTPError) as error:
             raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from None
 
     def close(self) -> None:
-        self._transport.disconnect()
+        self._session.disconnect()
 
 
-class _SocketTransport(httpx.AsyncBaseTransport):
-    """httpx's own transport is a pool on top of anyio. It doubles the CPU time of a request."""
+class _SocketSession(httpx.AsyncClient):
+    """One connection. httpx's pool, cookies and redirects double the CPU time of a request."""
 
     def __init__(self, socket: str) -> None:
+        super().__init__(transport=httpx.AsyncBaseTransport(), trust_env=False)
+        # Without Accept-Encoding the proxy negotiates compression, and undoes it for us.
+        self.headers.clear()
+        self.headers["User-Agent"] = f"{OUR_NAME}/{__version__}"
         self._socket = socket
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self.largest = 0
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def send(self, request: httpx.Request, **_: object) -> httpx.Response:
         if not self._streams or self._streams[0].at_eof():
             self.disconnect()
             self._streams = await asyncio.open_unix_connection(self._socket, limit=_CHUNK)

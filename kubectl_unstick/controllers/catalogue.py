@@ -56,12 +56,9 @@ def row_for(kind: Kind, finalizer: str) -> Row:
 
 @cache
 def _rows_of(finalizer: str) -> list[Row]:
-    return [
-        row
-        for row in rows()
-        if row.finalizer == finalizer
-        or ("*" in row.finalizer and fnmatchcase(finalizer, row.finalizer))
-    ]
+    # Compiling every pattern would slow each run, so the quick test comes first.
+    likely = (row for row in rows() if all(it in finalizer for it in row.finalizer.split("*")))
+    return [row for row in likely if fnmatchcase(finalizer, row.finalizer)]
 
 
 @cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +45,7 @@ class Ref:
 
     @property
     def by_name(self) -> Ref:
-        return replace(self, uid="")
+        return Ref(self.kind, self.namespace, self.name) if self.uid else self
 
     @property
     def words(self) -> tuple[str, ...]:

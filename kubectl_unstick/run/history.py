@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import yaml
-
 from kubectl_unstick.model.actions import ACTIONS
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.history import ClusterId, PastCause, PastRun, PastStep
@@ -62,6 +60,9 @@ class History:
 
 
 def saved_copy(step: PastStep) -> Object | None:
+    # Most runs read no copy, and need not wait for the YAML parser to load.
+    import yaml
+
     with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
         copy = (
             Object(step.ref.kind, yaml.safe_load(step.saved.read_bytes())) if step.saved else None

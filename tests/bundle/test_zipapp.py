@@ -165,11 +165,8 @@ def test_left_out_packages_have_no_new_use(files):
             uses[name] = set(scopes_that_use(left_out, ast.parse(source), "top level"))
     assert {name: scopes for name, scopes in uses.items() if scopes} == {
         "kr8s/_api.py": {"import", "async_whoami", "open_websocket"},
-        "kr8s/_objects.py": {"import", "_test_conditions"},
-        "kr8s/_portforward.py": {"import", "_connect_websocket", "_sync_sockets"},
     }
-    boxed = [name for name, source in files.items() if re.search(rb"(from|import) box\b", source)]
-    assert boxed == ["kr8s/_objects.py"]
+    assert not [name for name, text in files.items() if re.search(rb"(from|import) box\b", text)]
 
 
 def scopes_that_use(modules, node, scope):
