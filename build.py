@@ -30,7 +30,7 @@ WHEEL_TAGS = "--python-version 3.9 --implementation cp --abi cp39 --platform man
 # port-forward, the synchronous API, the kubeconfig reader, and host names that are not ASCII.
 # The first is compiled code, and the others would only slow the start.
 STAND_INS = (
-    *("cryptography/__init__.py", "cryptography/x509.py", "httpx_ws.py", "idna.py"),
+    *("cryptography.py", "httpx_ws.py", "idna.py"),
     *("anyio/__init__.py", "anyio/from_thread.py", "anyio/to_thread.py"),
     *("kr8s/_config.py", "kr8s/_objects.py", "kr8s/objects.py", "kr8s/asyncio/objects.py"),
     *("kr8s/_portforward.py", "kr8s/portforward.py", "kr8s/asyncio/portforward.py"),

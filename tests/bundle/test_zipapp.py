@@ -182,7 +182,7 @@ def scopes_that_use(modules, node, scope):
 
 
 def test_stand_in_raises_when_used(project):
-    use = "from cryptography import x509; x509.load_pem_x509_certificate()"
+    use = "import kr8s; kr8s.objects.Pod({})"
     attempt = f"try: {use}\nexcept RuntimeError as error: print(error)"
     said = bundle.run(python(OLDEST), "-c", attempt, env={"PYTHONPATH": bundle.zipapp(project)})
     assert "left out of kubectl-unstick" in said

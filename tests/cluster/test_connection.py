@@ -1,6 +1,7 @@
 """We reach the cluster, user and namespace that kubectl would, and leave no trace of the login."""
 
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -165,6 +166,47 @@ def test_silent_server_still_times_out_after_a_login(cluster, plugin, tmp_path):
         relay.log_in_as(login_plugin(tmp_path, cluster.token, "sleep 2"))
 
         plugin("scan --request-timeout 1s", code=1, env=relay.env).mentions("--request-timeout")
+
+
+class TestLoginsToManyClusters:
+    @pytest.fixture
+    def fleet(self, cluster, ns, notes, tmp_path):
+        """Makes the environment for contexts a, b and so on. Each login first runs its script."""
+
+        def make(*scripts, mode="IfAvailable", first_server=cluster.server):
+            configs = []
+            for name, first in zip("abc", scripts):
+                (tmp_path / name).mkdir()
+                user = login_plugin(tmp_path / name, cluster.token, f"cd {tmp_path}; {first}")
+                user["exec"]["interactiveMode"] = mode
+                configs.append(cluster.config(user, name=name))
+            aimed_at(first_server, configs[0])
+            return {"KUBECONFIG": write(tmp_path / "config", functools.reduce(merged, configs))}
+
+        return make
+
+    def test_one_prompts_at_a_time(self, plugin, ns, fleet, tmp_path):
+        env = fleet(*["echo in >>log; sleep 2.5; echo out >>log"] * 3)
+
+        result = plugin.now(f"scan --all-contexts -n {ns} -o name", code=3, env=env)
+
+        assert (tmp_path / "log").read_text().split() == ["in", "out"] * 3
+        assert len(result.stdout.splitlines()) == 3
+
+    def test_those_that_never_prompt_run_side_by_side(self, plugin, ns, fleet):
+        meet = "touch {}; until [ -e {} ]; do sleep 0.1; done"
+        env = fleet(meet.format("one", "two"), meet.format("two", "one"), mode="Never")
+
+        plugin.now(f"scan --all-contexts -n {ns}", code=3, env=env)
+
+    def test_silent_server_does_not_keep_the_turn(self, cluster, plugin, ns, fleet, tmp_path):
+        def answer_after_the_other_login(_):
+            wait_for((tmp_path / "second").exists, "the second login")
+
+        with Relay(cluster, answer_after_the_other_login) as relay:
+            env = fleet("true", "touch second", first_server=relay.server)
+
+            plugin.now(f"scan --all-contexts -n {ns} --request-timeout 1h", code=3, env=env)
 
 
 def test_defaults_in_a_kuberc_change_nothing(cluster, plugin, ns, agree, wrong_server, tmp_path):
