@@ -19,8 +19,8 @@ class Console:
     def __init__(self, colour: str) -> None:
         self._colour = colour
         self._dumb = os.environ.get("TERM") == "dumb"
-        # Whether the last thing written is a status line, which the next write erases.
-        self.status_shown = False
+        # The status line, if that was written last. The next write erases it.
+        self.status_shown = ""
         # Set once stdout has lost part of the report.
         self.failure: UnstickError | None = None
 
@@ -65,15 +65,15 @@ class Console:
 
     def status(self, text: str) -> None:
         """One line that is drawn over. What does not fit is left out, word by word."""
-        room, text = _width(STDERR) - 1, visible(text)
-        self.write(
-            STDERR, text if len(text) <= room else text[: room - 3].rpartition(" ")[0] + " ..."
-        )
-        self.status_shown = True
+        room, line = _width(STDERR) - 1, visible(text)
+        if len(line) > room:
+            line = f"{line[: room - 3].rpartition(' ')[0]} ..."
+        self.write(STDERR, line)
+        self.status_shown = text
 
     def clear_status(self) -> None:
         if self.status_shown:
-            self.status_shown = False
+            self.status_shown = ""
             self.write(STDERR, "\r\x1b[K")
 
 

@@ -27,15 +27,16 @@ class Progress:
     def show(self, text: str) -> None:
         now = time.monotonic()
         if self._console.can_redraw:
-            self._console.status(f"[{format_duration(now - self._started)}] {text}")
+            line = f"[{format_duration(now - self._started)}] {text}"
+            self._console.status(line)
             if self._timer:
                 self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(1, self._tick, text)
+            self._timer = asyncio.get_running_loop().call_later(1, self._tick, line, text)
         elif self._log and now >= self._next_log:
             self._next_log = now + _NEXT_LOG
             self._console.print(STDERR, [f"{text} ({format_duration(now - self._started)} so far)"])
 
-    def _tick(self, text: str) -> None:
+    def _tick(self, line: str, text: str) -> None:
         # Whatever was printed since, such as a question, has ended this wait.
-        if self._console.status_shown:
+        if self._console.status_shown == line:
             self.show(text)

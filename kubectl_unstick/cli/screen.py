@@ -16,7 +16,7 @@ from kubectl_unstick.report import answer, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.fallout import also_deleted
-from kubectl_unstick.report.lines import Tone, marked
+from kubectl_unstick.report.lines import Tone, Verbatim, marked
 from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.report.tables import Style, paragraphs
 
@@ -56,8 +56,9 @@ class Screen:
         self._progress.show(text)
 
     def alert(self, alert: Alert) -> None:
-        lines = [f"Warning: {alert.text}:", f"  {alert.command}"]
-        self._console.print(STDERR, [*(lines if alert.command else [f"Warning: {alert.text}"]), ""])
+        text = marked(Tone.BAD, f"Warning: {alert.text}{alert.command and ':'}")
+        command = [Verbatim(f"  {alert.command}")] if alert.command else []
+        self._console.print(STDERR, [text, *command, ""])
 
     def finish(self) -> None:
         report, console = self.report, self._console
@@ -150,6 +151,8 @@ class Screen:
             self._tell([], survey.tables(style, groups))
         elif self._console.style(STDERR).width and report.exit_code == Exit.OK:
             self._console.print(STDERR, [f"{self._context}: nothing is stuck"])
+        if groups and style.width and (report.notes or results.caveats(style, report)):
+            self._console.print(STDOUT, [""])
         self._console.print(STDERR, (f"Note: {note}" for note in results.notes(style, report)))
 
     def _print_ways_ahead(self) -> None:

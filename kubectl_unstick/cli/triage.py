@@ -26,13 +26,16 @@ from kubectl_unstick.run.session import Function
 from kubectl_unstick.run.triage import if_unchanged
 from kubectl_unstick.run.why import why
 
-_PROMPT = "Number to see its plan, ?number to explain it, or q to quit: "
+_PROMPT = "NUMBER shows its plan, ?NUMBER explains, Enter scans again, q quits: "
+_MOST_NAMES = 10
 _CHOICE = re.compile(r"(\??) *([0-9]{1,9})\.?")
 
 
 def triage(options: Options, console: Console) -> int:
     if options.consent.yes or options.consent.allowed:
         raise UsageError("triage asks about each plan, so it takes no --yes, --allow or --force")
+    if not options.tabular:
+        raise UsageError(f"triage has no -o {options.output}; use scan")
     if not (console.can_ask and console.style(STDOUT).width):
         raise UsageError(
             "triage needs a terminal. In a script, list what is stuck with `scan`,"
@@ -73,9 +76,7 @@ class _Triage:
             screen.finish()
         if seen:
             known = None if self._signal else last
-            self._console.print(
-                STDOUT, texts.summary(list(seen), known, self._fixes, self._options)
-            )
+            self._console.print(STDOUT, texts.summary(seen, known, self._fixes, self._options))
         return 128 + self._signal if self._signal else last.exit_code
 
     async def _take_turn(self, screen: Screen) -> bool:
@@ -89,7 +90,7 @@ class _Triage:
             if not typed:
                 return True
             if not (choice and 1 <= int(choice[2]) <= len(groups)):
-                self._print([f'"{typed}" is not one of 1 to {len(groups)}. Enter scans again.'])
+                self._print([f'"{typed}" is not a number from 1 to {len(groups)}.'])
             elif await self._choose(groups[int(choice[2]) - 1], explain=bool(choice[1])):
                 return True
         return False
@@ -97,9 +98,10 @@ class _Triage:
     async def _choose(self, group: Group, *, explain: bool) -> bool:
         """Returns whether the list may be out of date. If not, what was printed stays in sight."""
         if not (explain or group.fixable):
-            self._print(["There is no safe fix that we can apply.", *survey.remedy(group)])
+            self._print(survey.advice("There is no safe fix that we can apply.", group))
             return False
         plans = group.plans if explain else group.fixable
+        self._print(texts.other_causes(group))
         screen = await self._run(
             if_unchanged(plans, why if explain else guided),
             self._aimed_at(plans, Purpose.EXPLAIN if explain else Purpose.FIX),
@@ -112,12 +114,19 @@ class _Triage:
         if screen.report.exit_code == Exit.NEEDS_CONSENT and any(
             plan.needed_flags or plan.offers for plan in plans
         ):
-            self._print(["Outside triage, you can add a flag:", *survey.remedy(group)])
+            self._print(survey.advice("There are other ways, outside triage:", group))
         return True
 
     def _aimed_at(self, plans: list[Plan], purpose: Purpose) -> Options:
-        selection = Selection(picked=tuple(plan.target for plan in plans))
-        return self._options._replace(purpose=purpose, selection=selection)
+        refs = tuple(plan.target for plan in plans)
+        options = self._options._replace(purpose=purpose, selection=Selection(picked=refs))
+        scopes = {ref.scope for ref in refs if ref.namespace}
+        if len(scopes) > 1 or len(refs) > _MOST_NAMES:
+            return options
+        # `history` shows this command, which tells more than "triage" does.
+        age = [word for word in options.arguments if word.startswith("--older-than=")]
+        names = [ref.words[0] for ref in refs]
+        return options._replace(arguments=(*names, *min(scopes, default=()), *age))
 
     async def _run(self, function: Function, options: Options) -> Screen:
         screen = await self._runner.on_screen(function, options)

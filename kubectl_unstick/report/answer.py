@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubectl_unstick.model.findings import Finding, Plan, State, in_order
+from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import risk_names
-from kubectl_unstick.model.text import count
+from kubectl_unstick.model.text import count, some
 from kubectl_unstick.report.lines import Tone, marked
 from kubectl_unstick.run.grouping import roots
 
-_MOST_STEPS = 3
+_MOST_STEPS = 2
 
 
 def with_fix(plans: Sequence[Plan]) -> list[str]:
@@ -40,7 +42,7 @@ def _cause(plans: Sequence[Plan]) -> list[str]:
     if not causes:
         return []
     root, others = causes[0], len({(each.cause, each.held_by) for each in causes}) - 1
-    held = f" is held by {root.held_by}" if root.held_by not in ("", str(root.ref)) else ""
+    held = f" is held by {root.held_by}" if root.finalizer else ""
     more = f" ({count(others, 'more cause')} below)" if others else ""
     return [marked(Tone.STRONG, f"Cause: {root.ref}{held}: {root.detail}{more}")]
 
@@ -48,13 +50,20 @@ def _cause(plans: Sequence[Plan]) -> list[str]:
 def _fix(plans: Sequence[Plan]) -> str:
     steps = in_order(step for plan in plans for step in plan.steps)
     needed = [step for step in steps if not step.optional] or steps
-    summaries = list(dict.fromkeys(step.summary for step in needed))
-    if not summaries:
+    alike: dict[tuple[str, Kind], list[Ref]] = {}
+    for step in needed:
+        alike.setdefault((step.summary, step.ref.kind), []).append(step.ref)
+    if not alike:
         return ""
-    what = "; ".join(summaries) if len(summaries) <= _MOST_STEPS else "the steps below"
+    causes = [root.ref for root in _causes(plans)[:1]]
+    told = [
+        summary if refs == causes else f"{summary} ({some(list(map(str, refs)), 1)})"
+        for (summary, _), refs in alike.items()
+    ]
+    what = ", then ".join(told) if len(told) <= _MOST_STEPS else "the plan below"
     risks = risk_names(risk for step in steps for risk in step.risks)
     if risks:
-        return marked(Tone.WARNING, f"Fix: {what} (risk: {', '.join(risks)})")
+        return marked(Tone.WARNING, f"Fix: {what}. Risk: {', '.join(risks)}")
     return marked(Tone.GOOD, f"Fix: {what}")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from kubectl_unstick.model.history import PastRun
 from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.text import count
 from kubectl_unstick.report.tables import Style, paragraphs
 
 
@@ -29,7 +30,16 @@ def overview(style: Style, runs: Sequence[PastRun]) -> list[str]:
         ]
         for run in runs
     ]
-    return style.table(("RUN", "STARTED", "CONTEXT", "STEPS", "ENDED", "COMMAND"), rows)
+    headers = ("RUN", "STARTED", "CONTEXT", "STEPS", "ENDED", "COMMAND")
+    return style.table(headers, rows, _run_in_words)
+
+
+def _run_in_words(run: str, _: str, context: str, steps: str, end: str, command: str) -> list[str]:
+    """The id tells when it started."""
+    return [
+        f"{run}: {count(int(steps), 'step')}, {end}{context and f', context {context}'}",
+        f"  {command}",
+    ]
 
 
 def details(style: Style, run: PastRun) -> list[str]:

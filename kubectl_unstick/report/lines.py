@@ -55,6 +55,14 @@ def marked(tone: Tone, text: str) -> Marked:
     return result
 
 
+def toned_like(source: str, text: str) -> str:
+    return marked(source.tone, text) if isinstance(source, Marked) else text
+
+
+def bullet(advice: str) -> str:
+    return advice if advice.startswith(" ") else f"> {advice}"
+
+
 def indented(indent: str, line: str) -> str:
     """Advice that is indented already is part of a manifest."""
     return Verbatim(indent + line) if line.startswith(" ") else indent + line
@@ -89,7 +97,8 @@ def wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
     if command and not lines and first.strip():
         lines = [first.rstrip()]
     if command:
-        lines.append(_pulled_in(f"{rest}  {command}" if lines else first + command, width))
+        below = " " * (min(len(first), len(rest)) + 2)
+        lines.append(_pulled_in((below if lines else first) + command, width))
     return lines or [first.rstrip()]
 
 

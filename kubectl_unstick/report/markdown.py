@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from kubectl_unstick.model.history import PastRun, PastStep
+from kubectl_unstick.model.history import PastCause, PastRun, PastStep
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.model.steps import MEANINGS
@@ -23,7 +23,7 @@ _MOST_OBJECTS = 10
 
 
 def ticket(runs: Sequence[PastRun], backup_flags: Sequence[str]) -> list[str]:
-    duties = list(dict.fromkeys(duty for run in runs for duty in _duties(run)))
+    duties = list(dict.fromkeys(duty for run in runs for duty in _duties(run, backup_flags)))
     return [
         *(line for run in runs for line in _run(run, backup_flags)),
         *paragraphs(["## Still to do"]),
@@ -51,7 +51,7 @@ def _run(run: PastRun, backup_flags: Sequence[str]) -> list[str]:
     }
     causes = [
         f"- {code(each.slug)}: {some(list(map(code, each.objects)), _MOST_OBJECTS)}"
-        f"{each.held_by and ', held by ' + code(each.held_by)}: {code(each.detail)}"
+        f"{_held_by(each)}: {code(each.detail)}"
         for each in run.causes
     ]
     risks = [f"- {code(name)}: {_MEANINGS.get(name, 'from a newer release')}" for name in run.risks]
@@ -72,14 +72,18 @@ def _run(run: PastRun, backup_flags: Sequence[str]) -> list[str]:
     )
 
 
+def _held_by(cause: PastCause) -> str:
+    return "" if cause.held_by in ("", *cause.objects) else f", held by {code(cause.held_by)}"
+
+
 def _write(step: PastStep) -> str:
     status = _STATUSES.get(step.status, "not applied")
     return f"{code(step.summary)} on {code(step.ref.described)}: {status}"
 
 
-def _duties(run: PastRun) -> list[str]:
+def _duties(run: PastRun, backup_flags: Sequence[str]) -> list[str]:
     done = [step for step in run.steps if step.may_have_applied]
-    listing = code(_commands(run).unstick("history", "--kept"))
+    listing = code(_commands(run).unstick("history", "--kept", *backup_flags))
     kept = [
         f"Reuse or delete {code(str(step.ref))}. It was set to Retain, so its data stays and may"
         f" cost money. While it is unclaimed, {listing} gives the commands."

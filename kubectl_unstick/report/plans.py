@@ -12,8 +12,14 @@ from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
 from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report.equivalents import equivalent
-from kubectl_unstick.report.lines import Tone, Verbatim, indented, marked
-from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
+from kubectl_unstick.report.lines import Tone, Verbatim, bullet, indented, marked, toned_like
+from kubectl_unstick.report.tables import (
+    Style,
+    located,
+    namespace_cell,
+    objects_cell,
+    spans_namespaces,
+)
 
 _MOST_REMARKS = 12
 
@@ -35,9 +41,18 @@ def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
             yield from rows([child for finding in group for child in finding.children], depth + 1)
 
     tops = [finding for plan in plans for finding in plan.findings]
-    return style.table(
-        ("OBJECT", "NAMESPACE", "STUCK", "HELD BY", "WHY"), list(rows(_once(tops), 0))
-    )
+    headers = ("OBJECT", "NAMESPACE", "STUCK", "HELD BY", "WHY")
+    return style.table(headers, list(rows(_once(tops), 0)), _link_in_words)
+
+
+def _link_in_words(name: str, namespace: str, stuck: str, held_by: str, why: str) -> list[str]:
+    subject = name.lstrip()
+    indent = name.removesuffix(subject)
+    held = f"held by {held_by}: " if held_by not in ("", subject) else ""
+    return [
+        f"{indent}- {located(subject, namespace)}{stuck and f', stuck for {stuck}'}",
+        toned_like(why, f"{indent}  {held}{why}"),
+    ]
 
 
 def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[str]:
@@ -46,7 +61,7 @@ def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[
     for finding in (finding for plan in plans for finding in plan.chain):
         plain = finding.cause is Cause.CONTROLLER_GONE and not (all_evidence or style.wide)
         lines = [] if plain else [f"- {line}" for line in finding.evidence]
-        lines += [line if line.startswith(" ") else f"> {line}" for line in finding.advice]
+        lines += map(bullet, finding.advice)
         if lines:
             about.setdefault(tuple(lines), []).append(str(finding.ref))
     shown = list(about.items())[: None if style.wide else _MOST_REMARKS]
@@ -90,7 +105,20 @@ def steps(style: Style, plans: Sequence[Plan]) -> list[str]:
             ]
         )
     numbered = [[str(number), *row] for number, row in enumerate(rows, 1)]
-    return style.table(("STEP", "ACTION", "OBJECT", "NAMESPACE", "RISK", "CONSEQUENCE"), numbered)
+    headers = ("STEP", "ACTION", "OBJECT", "NAMESPACE", "RISK", "CONSEQUENCE")
+    return style.table(headers, numbered, _step_in_words)
+
+
+def _step_in_words(
+    number: str, action: str, objects: str, namespace: str, risks: str, consequence: str
+) -> list[str]:
+    indent = " " * len(f"{number}. ")
+    return [
+        "Plan:" if number == "1" else "",
+        f"{number}. {located(objects, namespace)}: {action}",
+        indent + consequence,
+        risks and toned_like(risks, f"{indent}Risk: {risks}"),
+    ]
 
 
 def risks(plans: Sequence[Plan]) -> list[str]:

@@ -8,9 +8,10 @@ from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.report.lines import Tone, marked
+from kubectl_unstick.report.lines import Tone, marked, toned_like
 from kubectl_unstick.report.tables import (
     Style,
+    located,
     namespace_cell,
     objects_cell,
     paragraphs,
@@ -46,7 +47,11 @@ def table(style: Style, report: Report) -> list[str]:
     for group in style.fold(cells, lambda cell: (cell[0].kind, cell[1])):
         refs = [ref for ref, _ in group]
         rows.append([objects_cell(refs), namespace_cell(refs, several), group[0][1]])
-    return style.table(("OBJECT", "NAMESPACE", "RESULT"), rows)
+    return style.table(("OBJECT", "NAMESPACE", "RESULT"), rows, _result_in_words)
+
+
+def _result_in_words(objects: str, namespace: str, result: str) -> list[str]:
+    return [toned_like(result, f"{located(objects, namespace)}: {result}")]
 
 
 def kept_volumes(style: Style, report: Report) -> list[str]:
@@ -101,7 +106,7 @@ def caveats(style: Style, report: Report) -> list[str]:
 def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
     """Complete commands, each with its purpose. The gentler ones come first."""
     needs = [outcome.needs for outcome in report.outcomes if outcome.needs]
-    # No command line spells what was picked from a list.
+    # In triage, the user goes on from the list.
     if not needs or options.selection.picked:
         return []
     words = list(options.arguments)

@@ -10,9 +10,9 @@ from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.steps import risk_names
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.report.lines import Tone, indented, marked
+from kubectl_unstick.report.lines import Tone, bullet, indented, marked
 from kubectl_unstick.report.plans import age, risks
-from kubectl_unstick.report.tables import Style, namespace_cell, paragraphs
+from kubectl_unstick.report.tables import Style, located, namespace_cell, paragraphs
 
 _MOST_NAMES = 3
 
@@ -20,7 +20,7 @@ _MOST_NAMES = 3
 def entries(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) -> list[str]:
     """For a terminal: each root cause, what it holds and what frees it."""
     blocks = (
-        [*_entry(style, number, group, context), *(_under(number, line) for line in remedy(group))]
+        [*_entry(style, number, group, context), *(_under(number, line) for line in _ways(group))]
         for number, group, context in _numbered(groups, contexts)
     )
     return paragraphs(*blocks, _risks(groups))[:-1]
@@ -44,7 +44,7 @@ def tables(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) 
         for refs in [[ref] for ref in targets] if style.wide else [targets]:
             cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
             found.append([number, context, root.cause.slug, *cells, *why])
-        remedies += [[number, line] for line in remedy(group)]
+        remedies += [[number, line] for line in _remedy(group)]
     headers = ("#", "CONTEXT", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY")
     return paragraphs(
         style.table(headers, found), style.table(("#", "TO FREE IT"), remedies), _risks(groups)
@@ -60,11 +60,8 @@ def _numbered(groups: Sequence[Group], contexts: Sequence[str]) -> list[tuple[st
 
 def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
     refs, root = [plan.target for plan in group.plans], group.root
-    where = {ref.namespace for ref in refs} - {""}
-    held = some(list(map(str, refs)), len(refs) if style.wide else _MOST_NAMES)
-    held += (
-        f" in {count(len(where), 'namespace') if len(where) > 1 else min(where)}" if where else ""
-    )
+    listed = some(list(map(str, refs)), len(refs) if style.wide else _MOST_NAMES)
+    held = located(listed, namespace_cell(refs, shown=True))
     since = f" for {_age(group)}" if _age(group) else ""
     names = risk_names(risk for plan in group.fixable for risk in plan.risks)
     verdict = (
@@ -102,7 +99,21 @@ def _held_by(group: Group) -> str:
     )
 
 
-def remedy(group: Group) -> list[str]:
+def advice(title: str, group: Group) -> list[str]:
+    return [title, *(indented("  ", line) for line in _ways(group))]
+
+
+def _ways(group: Group) -> list[str]:
+    """The remedy for a person, whose command will show its plan and ask."""
+    lines: list[str] = []
+    for line in _remedy(group):
+        if line in group.commands[:1]:
+            lines.append("> or see the plan:" if lines else "> see the plan:")
+        lines.append(f"  {line}" if line in group.commands else bullet(line))
+    return lines
+
+
+def _remedy(group: Group) -> list[str]:
     blocked = [finding for plan in group.plans for finding in plan.having(State.BLOCKED)]
     alike = [finding for finding in blocked if finding.cause == group.root.cause]
     # Where only another cause blocks it, that one's advice is all there is.

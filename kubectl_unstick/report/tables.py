@@ -19,6 +19,7 @@ from kubectl_unstick.report.lines import (
 
 T = TypeVar("T")
 Row = Sequence[str]
+AsList = Callable[..., Sequence[str]]
 
 _FOLD_FROM = 4
 _GAP = "   "
@@ -46,8 +47,13 @@ class Style(NamedTuple):
             line, wrap(line[len(lead) :], self.width, lead, " " * (len(lead) or 2))
         )
 
-    def table(self, headers: Row, rows: Sequence[Row]) -> list[str]:
-        """Columns that are empty in every row are left out."""
+    def table(self, headers: Row, rows: Sequence[Row], as_list: AsList | None = None) -> list[str]:
+        """Columns that are empty in every row are left out.
+
+        Where it cannot fit, each row is a block: what `as_list` makes of its cells, or else a line
+        for each cell.
+        """
+        whole = rows
         used = [index for index in range(len(headers)) if any(row[index] for row in rows)]
         headers, *rows = ([line[index] for index in used] for line in (headers, *rows))
         lines = [headers, *rows] if self.headers and used else rows
@@ -56,6 +62,8 @@ class Style(NamedTuple):
                 [[self._painted(cell, [visible(cell)]) for cell in row] for row in lines]
             )
         widths = _share(self.width, list(zip(*lines)))
+        if widths is None and as_list:
+            return [line for row in whole for line in as_list(*row) if line.strip()]
         if widths is None:
             return paragraphs(*(self._block(headers, row) for row in rows))[:-1]
         return self._grid([list(map(self._cell, row, widths)) for row in lines])
@@ -80,7 +88,6 @@ class Style(NamedTuple):
         return self._painted(cell, wrap(cell.lstrip(" "), width, indent, indent))
 
     def _block(self, headers: Row, row: Row) -> list[str]:
-        """A row whose table cannot fit: a line for each cell."""
         indent, room = _indent(row[0]), max(map(len, headers)) + 2
         lines = []
         for header, cell in zip(headers, row):
@@ -139,6 +146,12 @@ def objects_cell(refs: Sequence[Ref]) -> str:
 def namespace_cell(refs: Sequence[Ref], shown: bool) -> str:
     names = {ref.namespace for ref in refs if ref.namespace and shown}
     return f"({len(names)})" if len(names) > 1 else "".join(names)
+
+
+def located(objects: str, namespace: str) -> str:
+    """An objects cell and a namespace cell, in words."""
+    where = f"{namespace.strip('()')} namespaces" if namespace.startswith("(") else namespace
+    return f"{objects} in {where}" if namespace else objects
 
 
 def spans_namespaces(refs: Iterable[Ref]) -> bool:

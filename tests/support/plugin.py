@@ -1,12 +1,17 @@
 """The plugin as its users meet it: a process, with a home of its own."""
 
+import fcntl
+import functools
 import json
 import os
 import pty
 import re
 import select
 import shlex
+import signal
+import struct
 import subprocess
+import termios
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,14 +106,20 @@ class Running:
 class OnTerminal(Running):
     """A run whose stdin, stdout and stderr are one terminal, read back as `stdout`."""
 
-    def __init__(self, command, folder, **options):
+    def __init__(self, command, folder, columns, **options):
         self._terminal, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         self._screen, self._answered = "", 0
         super().__init__(command, folder, stdin=theirs, stdout=theirs, stderr=theirs, **options)
         os.close(theirs)
 
     @property
     def stdout(self):
+        """As it is left on the screen: without colour, and without what was erased."""
+        return re.sub(r".*\r\x1b\[K|\x1b\[\d+m", "", self.raw)
+
+    @property
+    def raw(self):
         return self._screen.replace("\r\n", "\n")
 
     def wait_for_prompt(self):
@@ -117,10 +128,16 @@ class OnTerminal(Running):
             assert self._read(), f"nothing was asked:\n{self.stdout}"
         return self
 
-    def answer(self, text):
+    def answer(self, text, end="\n"):
         self.wait_for_prompt()
         self._answered = len(self._screen)
-        os.write(self._terminal, f"{text}\n".encode())
+        os.write(self._terminal, f"{text}{end}".encode())
+        return self
+
+    def interrupt(self):
+        """Ctrl-C, at a prompt."""
+        self.answer("", end="")
+        os.killpg(self.process.pid, signal.SIGINT)
         return self
 
     def finish(self, code=0):
@@ -186,8 +203,9 @@ class Plugin:
     def start(self, line, *more, env=None):
         return self._launch(Running, [*self.command, *shlex.split(line), *more], env)
 
-    def on_terminal(self, line, *more, env=None):
-        return self._launch(OnTerminal, [*self.command, *shlex.split(line), *more], env)
+    def on_terminal(self, line, *more, env=None, columns=80):
+        kind = functools.partial(OnTerminal, columns=columns)
+        return self._launch(kind, [*self.command, *shlex.split(line), *more], env)
 
     def shell(self, line, code=0, env=None):
         """Run a line as a user would paste it. `kubectl unstick` is this plugin."""
