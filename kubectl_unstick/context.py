@@ -82,6 +82,9 @@ class Walk:
         self._explain = explain
         self._told: set[tuple[str, bool]] = set()
 
+    def afresh(self) -> Walk:
+        return Walk(self._explain)
+
     def has_told(self, obj: Object) -> bool:
         return not self._told.isdisjoint({(obj.uid, True), (obj.uid, False)})
 

@@ -41,6 +41,8 @@ class ApiResources:
     # The group and version of each API that did not answer.
     dead: list[tuple[str, str]] = field(default_factory=list)
     versions: set[tuple[str, str]] = field(default_factory=set)
+    # By group and name, a kind at each version that serves it. The preferred one is first.
+    _named: dict[tuple[str, str], list[Kind]] = field(default_factory=dict)
 
     def stored(self) -> list[Kind]:
         """The kinds whose objects can be left in etcd."""
@@ -53,12 +55,15 @@ class ApiResources:
     def find(self, api_version: str, name: str) -> Kind | None:
         """The kind that a manifest or an ownerReference names, at whichever version is served."""
         group = api_version.rpartition("/")[0]
-        # What `extensions` once served has moved to other built-in groups.
-        moved = group == "extensions"
-        for kind in self.served:
-            if kind.name == name and (kind.built_in if moved else kind.group == group):
-                return kind
-        return None
+        if group == "extensions":
+            # What it once served has moved to other built-in groups.
+            return next((kind for kind in self.served if kind.name == name and kind.built_in), None)
+        return next(iter(self._named.get((group, name), ())), None)
+
+    def find_exact(self, api_version: str, name: str) -> Kind | None:
+        """The kind at this very version, if that is served."""
+        group, _, version = api_version.rpartition("/")
+        return next((k for k in self._named.get((group, name), ()) if k.version == version), None)
 
     def resolve(self, typed: str, also_suggest: Iterable[str] = ()) -> Kind:
         name, _, qualifier = typed.lower().partition(".")
@@ -107,6 +112,7 @@ class ApiResources:
                 verbs = frozenset(resource.get("verbs") or ())
                 served = Served(kind, resource.get("singularName", ""), short_names, verbs)
                 self.served.setdefault(kind, served)
+                self._named.setdefault((group, kind.name), []).append(kind)
 
 
 async def discover(client: Client) -> ApiResources:

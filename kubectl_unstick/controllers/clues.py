@@ -12,7 +12,7 @@ from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, dig
 
 # Field managers that are a person's tool or Kubernetes itself.
-_NO_OPERATOR = re.compile(
+NO_OPERATOR = re.compile(
     r"kubectl.*|kube-(apiserver|controller-manager|scheduler)|kubelet|helm|curl|k9s|oc|kapp"
     r"|terraform|terraform-provider-.*|hashicorp|mozilla|before-first-apply|garbage-collector.*",
     re.I,
@@ -107,7 +107,7 @@ class Clues:
 
     def is_tool(self, manager: str) -> bool:
         applies = manager in _APPLIERS and _APPLIERS[manager] not in self.finalizer
-        return applies or bool(_NO_OPERATOR.fullmatch(manager))
+        return applies or bool(NO_OPERATOR.fullmatch(manager))
 
     def owns(self, group: str) -> bool:
         return bool(self.domain) and names.is_custom(group) and names.are_nested(self.domain, group)

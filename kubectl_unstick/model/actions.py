@@ -79,8 +79,9 @@ class Action(Enum):
     CREATE = "create", Effect.HARMLESS, Undo.FINAL, Kubectl.CREATE, Secrets.NONE
     RELABEL = "relabel", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     FINALIZE = "finalize", Effect.UNBLOCKS, Undo.FINAL, Kubectl.FINALIZE, Secrets.NONE
+    # The server answers any write with managedFields at a version that has gone by erasing them.
+    REPAIR_MANAGERS = "repair-managers", Effect.HARMLESS, Undo.FINAL, Kubectl.PATCH, Secrets.NONE
     RELEASE_FIELD = "release-field", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
-    REPAIR_MANAGERS = "repair-managers", Effect.HARMLESS, Undo.FIELDS, Kubectl.PATCH, Secrets.NONE
     REPAIR_RECORD = "repair-record", Effect.HARMLESS, Undo.FIELDS, Kubectl.OWN, Secrets.HELM_VALUES
     MARK_FAILED = "mark-failed", Effect.HARMLESS, Undo.FIELDS, Kubectl.OWN, Secrets.HELM_VALUES
     DELETE_RECORD = (

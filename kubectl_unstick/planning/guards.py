@@ -9,6 +9,7 @@ from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.safety.admission.review import review
 from kubectl_unstick.safety.fallout.guard import forces_nothing, with_fallout
+from kubectl_unstick.safety.helm_conflicts import with_helm_warnings
 from kubectl_unstick.safety.waking import after_exemption
 
 Planner = Callable[[CheckContext, Ref], Awaitable[Plan]]
@@ -25,5 +26,5 @@ async def make_plan(planner: Planner, context: CheckContext, target: Ref) -> Pla
         # An exemption lets controllers delete things too.
         again = await with_fallout(context, plan, setting_off=reviewed)
         if again != guarded or again.risks != guarded.risks:
-            return await review(context, again)
-    return reviewed
+            reviewed = await review(context, again)
+    return with_helm_warnings(reviewed)

@@ -50,7 +50,7 @@ def _take(session: Session, target: Target, step: Step, result: Result) -> bool:
     target.setback = result.why
     if result.status is Status.APPLIED or step.optional:
         target.progress.add(step, session.cluster.client.now())
-        session.report.note([step.afterwards] if step.afterwards else [])
+        session.report.note(step.afterwards.splitlines())
         return True
     if result.status is Status.UNKNOWN:
         target.end(

@@ -120,7 +120,7 @@ async def _is_same(session: Session, view: View, name: Ref, steps: list[PastStep
     uids = {ref.uid for step in steps for ref in (step.ref, *step.targets) if ref.by_name == name}
     try:
         if name.kind == RELEASE:
-            from kubectl_unstick.checks.helm.release import read
+            from kubectl_unstick.checks.helm.lookup import read
 
             release = await read(view, name, session.options.intent.helm_driver)
             return release is None or uids == {""} or release.ref.uid in uids

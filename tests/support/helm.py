@@ -4,6 +4,8 @@ import base64
 import contextlib
 import gzip
 import json
+import re
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,21 +18,28 @@ from support.waiting import wait_for
 PRIVATE_VALUE = "value-for-nobody-to-see"
 
 
+def _write_chart(folder, name, manifests):
+    (folder / "templates").mkdir(parents=True)
+    about = {"apiVersion": "v2", "name": name, "version": "1.0.0"}
+    (folder / "Chart.yaml").write_text(json.dumps(about))
+    for index, manifest in enumerate(manifests):
+        # The comment keeps Helm from reading the whole release as one JSON stream.
+        text = manifest if isinstance(manifest, str) else f"#\n{json.dumps(manifest)}\n"
+        (folder / "templates" / f"{index}.yaml").write_bytes(text.encode())
+
+
 class Helm:
     def __init__(self, cluster, namespace, folder, major=3, driver="Secret", release="app"):
         self.cluster, self.namespace, self.release = cluster, namespace, release
         self._folder, self._driver = Path(folder), driver
         self._command = [tools.helm(major), f"--namespace={namespace}"]
 
-    def chart(self, *manifests):
-        """Write a chart of these objects, and return the arguments that install it."""
+    def chart(self, *manifests, subchart=()):
+        """Write a chart of these objects or YAML texts. Return the arguments that install it."""
         chart = Path(tempfile.mkdtemp(dir=self._folder))
-        (chart / "templates").mkdir()
-        about = {"apiVersion": "v2", "name": "sample", "version": "1.0.0"}
-        (chart / "Chart.yaml").write_text(json.dumps(about))
-        for index, manifest in enumerate(manifests):
-            # The comment keeps Helm from reading the whole release as one JSON stream.
-            (chart / "templates" / f"{index}.yaml").write_text(f"#\n{json.dumps(manifest)}\n")
+        _write_chart(chart, "sample", manifests)
+        if subchart:
+            _write_chart(chart / "charts" / "part", "part", subchart)
         return [str(chart), f"--set=password={PRIVATE_VALUE}"]
 
     def run(self, verb, *arguments, succeeds=True):
@@ -44,6 +53,17 @@ class Helm:
         )
         assert (done.returncode == 0) == succeeds, f"helm {verb}:\n{done.stdout}{done.stderr}"
         return done.stdout if succeeds else done.stderr
+
+    def follow(self, result, words, chart=()):
+        """Paste the helm command with these words from the plugin's output into a shell."""
+        __tracebackhide__ = True
+        found = re.search(rf": ((HELM_DRIVER=\w+ )?helm {words} .*)", result.output)
+        assert found, f"no `helm {words}` is offered\n{result!r}"
+        line = found[1].replace("CHART", shlex.join(chart))
+        # The line alone must say where the release is.
+        env = {**self._environment(), "HELM_DRIVER": "", "PATH": str(self._command[0].parent)}
+        done = subprocess.run(line, shell=True, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}:\n{done.stdout}{done.stderr}"
 
     def install(self, *manifests):
         self.run("install", *self.chart(*manifests))
@@ -81,6 +101,20 @@ class Helm:
         data = base64.b64encode(content)
         text = (base64.b64encode(data) if self._wraps else data).decode()
         self.cluster.patch(self.record(revision), {"data": {"release": text}}, manager="helm")
+
+    def add_to_manifest(self, revision, text):
+        """As a cluster that still served its API would have left it."""
+        payload = self.payload(revision)
+        payload["manifest"] += f"---\n# Source: sample/templates/old.yaml\n{text}"
+        self.overwrite(revision, gzip.compress(json.dumps(payload).encode()))
+
+    def hand_to_flux(self, revision, namespace=None):
+        """Flux writes the records under its own name, and may keep them in another namespace."""
+        record = self.record(revision)
+        self.cluster.delete(record)
+        metadata = {key: record["metadata"][key] for key in ("name", "labels")}
+        metadata["namespace"] = namespace or self.namespace
+        return self.cluster.create({**record, "metadata": metadata}, manager="helm-controller")
 
     def statuses(self):
         """The status of each revision, oldest first. Label and payload must agree."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_unstick.checks.helm import manifests
+from kubectl_unstick.checks.helm import flux, manifests
 from kubectl_unstick.checks.helm.readiness import pods_of, why_waiting
 from kubectl_unstick.checks.helm.records import Record
+from kubectl_unstick.checks.helm.release import Release
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.events import warnings
 from kubectl_unstick.kube.pods import is_finished
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -16,6 +18,7 @@ from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, SECRET, VOLUME
 from kubectl_unstick.model.objects import Object, dig
 from kubectl_unstick.model.steps import Risk, step_on
+from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.writes import Delete
 
 DELETE_EVENTS = {"pre-delete", "post-delete"}
@@ -26,13 +29,20 @@ class Hook(NamedTuple):
     title: str
     events: frozenset[str]
     policies: frozenset[str]
-    succeeded: bool
+    # Of its last run, as far as helm got to record it.
+    phase: str
     live: Object | None
     running: bool
+    keep: bool
 
     @property
     def is_work(self) -> bool:
         return self.live is not None and self.live.kind in (JOB, POD)
+
+    @property
+    def deploys(self) -> bool:
+        """Whether an install, an upgrade or a rollback runs it."""
+        return bool(self.events - {*DELETE_EVENTS, "test"})
 
     @property
     def unfinished(self) -> bool:
@@ -40,6 +50,19 @@ class Hook(NamedTuple):
             return False
         ended = (self.live.condition(name).get("status") for name in ("Complete", "Failed"))
         return not is_finished(self.live) and "True" not in ended
+
+    @property
+    def failure(self) -> str:
+        """Why its last run failed, if it did. An uninstall does not record that."""
+        if self.phase not in ("Running", "Failed"):
+            return ""
+        if self.live is None:
+            return "its delete policy has removed it" if "hook-failed" in self.policies else ""
+        failed = self.live.condition("Failed")
+        if failed.get("status") != "True" and self.live.phase != "Failed":
+            return ""
+        said = failed or self.live.get("status", {})
+        return excerpt(": ".join(filter(None, map(said.get, ("reason", "message"))))) or "Failed"
 
     @property
     def blocks_retry(self) -> bool:
@@ -52,8 +75,8 @@ class Hook(NamedTuple):
 
 async def hooks_of(context: CheckContext, record: Record) -> list[Hook]:
     found = []
-    for hook in record.payload.get("hooks") or []:
-        for entry in await manifests.entries(context.view, record, hook.get("manifest")):
+    for hook in record.hooks:
+        for entry in await manifests.entries_in(context.view, record, hook.get("manifest")):
             live = await context.view.try_get(entry.ref) if entry.ref else None
             live = live if live and "helm.sh/hook" in live.annotations else None
             pods = await pods_of(context.view, live) if live and live.kind in (JOB, POD) else []
@@ -62,9 +85,10 @@ async def hooks_of(context: CheckContext, record: Record) -> list[Hook]:
                     str(entry.ref or entry.title),
                     frozenset(hook.get("events") or ()),
                     frozenset(hook.get("delete_policies") or ()),
-                    dig(hook, ("last_run", "phase")) == "Succeeded",
+                    str(dig(hook, ("last_run", "phase"))),
                     live,
                     any(pod.phase == "Running" and not pod.deleting for pod in pods),
+                    entry.keep,
                 )
             )
     return found
@@ -102,3 +126,28 @@ async def describe(context: CheckContext, hook: Hook, *, delete: bool) -> list[F
             finding, state=State.FIXABLE if steps else State.WAITING, steps=steps, children=children
         )
     ]
+
+
+async def explain_failure(context: CheckContext, release: Release, hook: Hook) -> Finding:
+    """Some hooks refuse on purpose, and say why only in their log."""
+    commands, advice = context.commands, []
+    if hook.live:
+        log = commands.kubectl("logs", *hook.live.ref.words, "--all-containers")
+        advice.append(f"read why in its log: {log}")
+    if hook.live and hook.blocks_retry:
+        delete = commands.kubectl("delete", *hook.live.ref.words)
+        advice.append(f"then delete it, because helm cannot replace it: {delete}")
+    if await flux.managing(context.view, release):
+        advice.append("once the hook is content, Flux can uninstall the release")
+    else:
+        again = release.helm(commands, "uninstall", release.ref.name)
+        advice.append(f"once the hook is content, simply uninstall again: {again}")
+    return Finding(
+        hook.live.ref if hook.live else release.ref,
+        Cause.HELM_DELETE_HOOK_FAILED,
+        State.INFO,
+        "",
+        f"delete hook {hook.title} failed: {hook.failure}",
+        evidence=await warnings(context.view, hook.live) if hook.live else [],
+        advice=advice,
+    )

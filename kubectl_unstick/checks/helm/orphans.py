@@ -1,16 +1,22 @@
-"""A release whose records have gone, while its objects live on."""
+"""A release with no records here, while its objects live on."""
 
 from __future__ import annotations
 
-from kubectl_unstick.checks.helm import removal
-from kubectl_unstick.checks.helm.manifests import KEEP_POLICY, says_keep
+from dataclasses import replace
+
+from kubectl_unstick.checks.helm import flux, keeping, lookup, removal
+from kubectl_unstick.checks.helm.manifests import KEEP_POLICY
+from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.checks.helm.release import owns
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, NotFoundError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import count, some
 
 
@@ -21,9 +27,19 @@ async def plan(context: CheckContext, release: Ref) -> Plan:
     if context.progress.steps(Action.DELETE_RECORD):
         return Plan(release, result="uninstalled")
     found, unread = await _search(context, release)
-    orphans = [obj for obj in found if not says_keep(obj.annotations)]
-    kept = [str(obj.ref) for obj in found if obj not in orphans]
-    notes = [f"Kept by {KEEP_POLICY}: {some(kept, 50)}"] if kept else []
+    record, searched = (
+        await _record_elsewhere(context.view, release, found) if found else (None, True)
+    )
+    if record:
+        return Plan(release, [_point_to(context, release, record)])
+    kept = [obj for obj in found if KEEP_POLICY in obj.annotations]
+    orphans = [obj for obj in found if KEEP_POLICY not in obj.annotations]
+    notes = [f"Kept by {KEEP_POLICY}: {some([str(obj.ref) for obj in kept], 50)}"] if kept else []
+    if orphans and (context.intent.uninstall or context.progress.underway):
+        orphans, spared = await keeping.spare(context, release, orphans, kept)
+        notes += spared
+        if not (orphans or unread):
+            return Plan(release, result="uninstalled", notes=notes)
     if unread and not orphans and (context.intent.uninstall or context.progress.underway):
         raise CannotTellError(f"{release} has no records, but {some(unread)} could not be searched")
     if not orphans and (context.progress.underway or context.progress.known):
@@ -33,45 +49,80 @@ async def plan(context: CheckContext, release: Ref) -> Plan:
             f"{release.described} not found in Helm's Secret or ConfigMap driver;"
             " its SQL driver is invisible to us"
         )
-    held_by, detail = (
+    finding = Finding(
+        release,
+        Cause.HELM_ORPHANS,
+        State.FIXABLE,
         count(len(orphans), "orphan"),
-        "its records were deleted, and its objects live on",
+        "its records were deleted, and its objects live on"
+        if searched
+        else "it has no records here, and we may not look for them in other namespaces",
     )
-    if context.intent.uninstall or (
+    if not context.intent.uninstall and not (
         context.progress.underway and all(obj.deleting for obj in orphans)
     ):
-        children = await removal.remove(context, orphans)
-        return Plan(
-            release,
-            [
-                Finding(
-                    release, Cause.HELM_ORPHANS, State.FIXABLE, held_by, detail, children=children
-                )
-            ],
-            notes=notes,
-        )
-    reinstall = context.commands.helm("install", release.name, "CHART", "-n", release.namespace)
-    advice = [
-        f"reinstall under the same name and namespace, which adopts them: {reinstall}",
-        f"or delete them: {context.commands.unstick(*release.words, '--uninstall')}",
-    ]
+        return Plan(release, [_listed(context, finding, orphans)])
+    finding = replace(finding, children=await removal.remove(context, orphans))
+    planned = Plan(release, [finding], notes=notes)
+    return planned if searched else planned.changed(_in_doubt)
+
+
+def _listed(context: CheckContext, finding: Finding, orphans: list[Object]) -> Finding:
+    release, commands = finding.ref, context.commands
+    reinstall = commands.helm("install", release.name, "CHART", "-n", release.namespace)
+    advice = [f"reinstall under the same name and namespace, which adopts them: {reinstall}"]
+    if managed := flux.named_by(obj.labels for obj in orphans):
+        advice = managed.advice(commands, "Its next install adopts the objects")
+    advice.append(f"or delete them: {commands.unstick(*release.words, '--uninstall')}")
     children = [
         Finding(obj.ref, Cause.HELM_ORPHANS, State.INFO, "", "it has no Helm record")
         for obj in orphans
     ]
-    return Plan(
+    return replace(finding, state=State.BLOCKED, advice=advice, children=children)
+
+
+def _in_doubt(finding: Finding) -> Finding:
+    """A record that we may not see could still own the object."""
+    steps = [replace(step, risks=step.risks | {Risk.LIVE_CONTROLLER}) for step in finding.steps]
+    return replace(finding, steps=steps)
+
+
+async def _record_elsewhere(
+    view: View, release: Ref, objects: list[Object]
+) -> tuple[Record | None, bool]:
+    """Its record in another namespace, and whether all of them could be searched."""
+    scopes = [""]
+    if managed := flux.named_by(obj.labels for obj in objects):
+        helm_release = await flux.helm_release(view, managed)
+        scopes.append(flux.storage_namespace(helm_release) if helm_release else managed.namespace)
+    for scope in scopes:
+        try:
+            records = await lookup.namesakes(view, release, scope)
+        except ApiError as error:
+            view.note_unread("Helm's records", scope, error)
+            continue
+        return next((each for each in records if _may_own(each, release)), None), not scope
+    return None, False
+
+
+def _may_own(record: Record, release: Ref) -> bool:
+    try:
+        return record.namespace == release.namespace
+    except UnreadableRecordError:
+        # The helm command keeps its records beside the objects.
+        return flux.wrote(record)
+
+
+def _point_to(context: CheckContext, release: Ref, record: Record) -> Finding:
+    there = replace(release, namespace=record.obj.namespace)
+    return Finding(
         release,
-        [
-            Finding(
-                release,
-                Cause.HELM_ORPHANS,
-                State.BLOCKED,
-                held_by,
-                detail,
-                advice=advice,
-                children=children,
-            )
-        ],
+        Cause.HELM_RECORD_ELSEWHERE,
+        State.BLOCKED,
+        "",
+        f"its records are in namespace {there.namespace}, so its objects are no orphans",
+        evidence=[f"{record.obj.ref.described} is {record.label}"],
+        advice=[f"name it there: {context.commands.unstick('why', *there.words)}"],
     )
 
 

@@ -9,6 +9,7 @@ import json
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.kinds import SECRET
@@ -19,6 +20,8 @@ from kubectl_unstick.model.text import shell
 from kubectl_unstick.model.writes import Change, Edit
 
 LARGEST_RECORD = 32 * 2**20
+# What the server lets a Secret or a ConfigMap hold.
+_LARGEST_DATA = 2**20
 _GZIP = b"\x1f\x8b\x08"
 
 
@@ -61,8 +64,19 @@ def decode(obj: Object) -> Json:
 
 
 def encode(payload: Json, *, for_secret: bool) -> str:
-    data = base64.b64encode(gzip.compress(json.dumps(payload).encode(), mtime=0))
+    text = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
+    # Go compresses a little better at times, so a record at the limit can need other settings.
+    for strategy, memory in product((zlib.Z_DEFAULT_STRATEGY, zlib.Z_FILTERED), (8, 9, 7, 6)):
+        packer = zlib.compressobj(9, zlib.DEFLATED, 16 + zlib.MAX_WBITS, memory, strategy)
+        packed = packer.compress(text.encode(errors="backslashreplace")) + packer.flush()
+        data = base64.b64encode(packed)
+        if len(data) <= _LARGEST_DATA:
+            break
     return (base64.b64encode(data) if for_secret else data).decode()
+
+
+def with_status(payload: Json, status: str) -> Json:
+    return {**payload, "info": {**payload["info"], "status": status}}
 
 
 @dataclass(frozen=True)
@@ -86,19 +100,35 @@ class Record:
     def label(self) -> str:
         return self.obj.labels.get("status", "")
 
+    @property
+    def namespace(self) -> str:
+        """The release's own. Flux can keep the records in another."""
+        return str(self.payload.get("namespace") or self.obj.namespace)
+
+    @property
+    def hooks(self) -> list[Json]:
+        return self.payload.get("hooks") or []
+
+    @property
+    def is_server_side(self) -> bool:
+        """Helm 4 applies on the server, unless the release comes from Helm 3."""
+        return self.payload.get("apply_method") == "ssa"
+
     def marking(self, action: Action, status: str, consequence: str, commands: Commands) -> Step:
-        payload = {**self.payload, "info": {**self.payload["info"], "status": status}}
+        summary = f"mark revision {self.revision} {status}"
+        step = self.storing(with_status(self.payload, status), action, summary, consequence)
+        return replace(step, command=self._pipeline(status, commands))
+
+    def storing(self, payload: Json, action: Action, summary: str, consequence: str) -> Step:
         data = encode(payload, for_secret=self.obj.kind == SECRET)
         write = Edit(
             (
                 Change.of(self.obj, ("data", "release"), data),
-                Change.of(self.obj, ("metadata", "labels", "status"), status),
+                Change.of(self.obj, ("metadata", "labels", "status"), payload["info"]["status"]),
             )
         )
-        step = step_on(
-            self.obj, action, f"mark revision {self.revision} {status}", write, consequence
-        )
-        return replace(step, command=self._pipeline(status, commands))
+        step = step_on(self.obj, action, summary, write, consequence)
+        return replace(step, command=f"# {summary}: not shown, as it holds the release's values")
 
     def _pipeline(self, status: str, commands: Commands) -> str:
         """The same edit in a shell. The patch itself holds the release's values."""
@@ -110,7 +140,7 @@ class Record:
             *["base64 -d"] * (2 if twice else 1),
             "gzip -dcf",
             shell("jq", "-c", f'.info.status="{status}"'),
-            "gzip",
+            "gzip -9",
             "base64",
             shell("tr", "-d", "\\n"),
             shell("jq", "-R", patch),

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_unstick.checks.helm.records import Record, is_record, revision_of
-from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import CONFIG_MAP, RELEASE, SECRET
 from kubectl_unstick.model.objects import OUR_NAME, Object, Ref, dig
@@ -23,6 +19,7 @@ DRIVERS = {SECRET: "secret", CONFIG_MAP: "configmap"}
 PENDING = ("pending-install", "pending-upgrade", "pending-rollback")
 UNINSTALLING = "uninstalling"
 STUCK = (*PENDING, UNINSTALLING)
+UNINSTALLED = "uninstalled"
 
 
 class Release(NamedTuple):
@@ -41,10 +38,20 @@ class Release(NamedTuple):
         return next((each for each in self.records[-2::-1] if each.label == "deployed"), None)
 
     @property
+    def current(self) -> Record:
+        """The revision that an upgrade starts from."""
+        return self.latest if self.latest.status == "deployed" else self.deployed or self.latest
+
+    @property
+    def owner(self) -> Ref:
+        """The release as the annotations of its objects name it."""
+        return replace(self.ref, namespace=self.latest.namespace)
+
+    @property
     def last_activity(self) -> float | None:
         """None if we wrote last. The time labels are no use: they can be inherited."""
         obj, payload = self.latest.obj, self.latest.payload
-        runs = [hook.get("last_run") for hook in payload.get("hooks") or []]
+        runs = [hook.get("last_run") for hook in self.latest.hooks]
         stamps = [dig(run, (key,)) for run in runs for key in ("started_at", "completed_at")]
         stamps.append(payload["info"].get("deleted"))
         stamps += [each.get("time") for each in obj.writers if each.get("manager") != OUR_NAME]
@@ -55,10 +62,6 @@ class Release(NamedTuple):
         ):
             return None
         return max([obj.created_at, *filter(None, map(parse_time, stamps))])
-
-    @property
-    def managed_by_flux(self) -> bool:
-        return any(each.get("manager") == "helm-controller" for each in self.latest.obj.writers)
 
     def finding(self, cause: Cause, detail: str) -> Finding:
         earlier = [f"{each.revision} {each.label}" for each in self.records[-2::-1]]
@@ -77,9 +80,23 @@ class Release(NamedTuple):
         return driver + commands.helm(*words, "-n", self.ref.namespace)
 
 
+def ownership(release: Ref) -> dict[str, dict[str, str]]:
+    """The metadata that Helm adds to each object."""
+    return {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {
+            "meta.helm.sh/release-name": release.name,
+            "meta.helm.sh/release-namespace": release.namespace,
+        },
+    }
+
+
 def owns(release: Ref, obj: Object) -> bool:
-    named = [obj.annotations.get(f"meta.helm.sh/release-{key}") for key in ("name", "namespace")]
-    return named == [release.name, release.namespace]
+    """The newest Helm wants all of it before it deletes an object."""
+    return all(
+        marks.items() <= obj.get(f"metadata.{key}", {}).items()
+        for key, marks in ownership(release).items()
+    )
 
 
 def suspects_among(objects: Iterable[Object], *, every: bool = False) -> list[Ref]:
@@ -88,27 +105,3 @@ def suspects_among(objects: Iterable[Object], *, every: bool = False) -> list[Re
     latest = {Ref(RELEASE, obj.namespace, obj.labels.get("name", "")): obj for obj in records}
     suspect = (*STUCK, "failed")
     return [ref for ref, obj in latest.items() if every or obj.labels.get("status") in suspect]
-
-
-async def read(view: View, ref: Ref, driver: str) -> Release | None:
-    # Anything else is no release's name, and would change the meaning of the selector.
-    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", ref.name, re.ASCII):
-        return None
-    found, errors = {}, []
-    for kind, name in DRIVERS.items():
-        try:
-            listed = await view.objects(kind, ref.namespace, labels=f"owner=helm,name={ref.name}")
-        except ApiError as error:
-            errors.append(error)
-            view.note_unread(kind.resource, ref.namespace, error)
-            continue
-        if records := sorted(filter(is_record, listed), key=revision_of):
-            found[name] = Release(replace(ref, uid=records[-1].uid), list(map(Record, records)))
-    if errors and not found:
-        raise errors[0]
-    chosen = found.get(driver.lower().removesuffix("s"))
-    if len(found) > 1 and chosen is None:
-        raise UnstickError(
-            f"{ref.described} has both Secrets and ConfigMaps; set HELM_DRIVER to choose"
-        )
-    return chosen or next(iter(found.values()), None)

@@ -16,15 +16,8 @@ from kubectl_unstick.model.writes import Change, Delete
 _ORDER = (
     *("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService", "Ingress"),
     *("IngressClass", "Service", "CronJob", "Job", "StatefulSet", "HorizontalPodAutoscaler"),
-    *(
-        "Deployment",
-        "ReplicaSet",
-        "ReplicationController",
-        "Pod",
-        "DaemonSet",
-        "RoleBinding",
-        "Role",
-    ),
+    *("Deployment", "ReplicaSet", "ReplicationController", "Pod", "DaemonSet"),
+    *("RoleBinding", "Role"),
     *("ClusterRoleBinding", "ClusterRole", "CustomResourceDefinition", "PersistentVolumeClaim"),
     *("PersistentVolume", "StorageClass", "ConfigMap", "Secret", "ServiceAccount"),
     *("PodDisruptionBudget", "PodSecurityPolicy", "LimitRange", "ResourceQuota", "NetworkPolicy"),
@@ -37,23 +30,14 @@ async def remove(context: CheckContext, objects: list[Object]) -> list[Finding]:
     findings = []
     for obj in sorted(objects, key=_rank):
         holders = await context.follow_deletion(obj)
-        if obj.deleting and holders:
-            findings += holders
-            continue
-        steps = [] if obj.deleting else [_deletion(obj)]
-        state = State.FIXABLE if steps else State.WAITING
-        findings.append(
-            Finding(
-                obj.ref,
-                Cause.HELM_OBJECT,
-                state,
-                "",
-                "the release owns it",
-                children=holders,
-                steps=steps,
-            )
-        )
+        is_held = obj.deleting and holders
+        findings += holders if is_held else [replace(deletion_of(obj), children=holders)]
     return findings
+
+
+def deletion_of(obj: Object) -> Finding:
+    state, steps = (State.WAITING, []) if obj.deleting else (State.FIXABLE, [_deletion(obj)])
+    return Finding(obj.ref, Cause.HELM_OBJECT, state, "", "the release owns it", steps=steps)
 
 
 def _rank(obj: Object) -> int:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.checks.helm import hooks, manifests, removal
-from kubectl_unstick.checks.helm.release import UNINSTALLING, Release, owns
+from kubectl_unstick.checks.helm import flux, hooks, keeping, manifests, removal
+from kubectl_unstick.checks.helm.hooks import Hook
+from kubectl_unstick.checks.helm.release import UNINSTALLED, UNINSTALLING, Release, owns
 from kubectl_unstick.cluster.view import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
@@ -18,14 +19,12 @@ from kubectl_unstick.model.writes import Change, Delete
 
 
 async def plan(context: CheckContext, release: Release) -> Plan:
-    owned, notes = await _owned(context, release)
-    every_hook = await hooks.hooks_of(context, release.latest)
-    pending = [
-        hook
-        for hook in every_hook
-        if "post-delete" in hook.events or ("pre-delete" in hook.events and not hook.succeeded)
-    ]
-    stopped = [hook for hook in pending if hook.is_work]
+    # After `helm uninstall --keep-history`, only the records are left to delete.
+    finished = release.latest.status == UNINSTALLED
+    every_hook = [] if finished else await hooks.hooks_of(context, release.latest)
+    owned, notes = ([], []) if finished else await _owned(context, release, every_hook)
+    pending = _still_to_run(every_hook)
+    stopped = [hook for hook in pending if hook.is_work and not hook.keep]
     children = [
         finding for hook in stopped for finding in await hooks.describe(context, hook, delete=True)
     ]
@@ -34,42 +33,80 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     notes += (
         [f"Hook objects remain, as they do after helm uninstall: {some(left, 50)}"] if left else []
     )
-    steps = [
-        step.after("its objects have gone" if children else "") for step in _drop_records(release)
-    ]
-    if children and release.latest.status != UNINSTALLING:
-        consequence = "any later run carries the uninstall on"
-        steps.append(
-            release.latest.marking(
-                Action.MARK_UNINSTALLING, UNINSTALLING, consequence, context.commands
-            )
-        )
-    if release.managed_by_flux or any(hook.running for hook in every_hook):
+    steps = _finish(context, release, objects_left=bool(children))
+    managed = await flux.managing(context.view, release)
+    if managed or any(hook.running for hook in every_hook):
         steps = [replace(step, risks=frozenset({Risk.LIVE_CONTROLLER})) for step in steps]
-    detail = f"{count(len(owned), 'object')} of it left" + (
-        "; Flux manages it" if release.managed_by_flux else ""
-    )
+    detail = f"{count(len(owned), 'object')} of it left"
+    if managed:
+        detail += "; Flux manages it"
+        then = "While its HelmRelease exists, Flux will install it again"
+        notes += managed.advice(context.commands, then)
     finding = replace(
         release.finding(Cause.HELM_UNINSTALLING, detail), children=children, steps=steps
     )
     if release.latest.status == UNINSTALLING and not context.progress.applied:
         finding = replace(finding, offer=Offer("to cancel the uninstall instead", "--rescue"))
-    if pending:
-        detail = (
-            f"we cannot run {some([hook.title for hook in pending])},"
-            " which may be a deliberate guard"
-        )
-        needs_flag = "" if context.intent.no_hooks else "--no-hooks"
-        skipped = Finding(
+    failures = await _failures(context, release, pending)
+    return Plan(
+        release.ref, [*failures, finding, *_skipped(context, release, pending)], notes=notes
+    )
+
+
+async def plan_nothing_to_repair(context: CheckContext, release: Release) -> Plan:
+    """`--repair` neither finishes an uninstall nor cancels it."""
+    pending = _still_to_run(await hooks.hooks_of(context, release.latest))
+    words = release.ref.words
+    finding = replace(
+        release.finding(Cause.HELM_UNINSTALLING, "it is being uninstalled, which is no repair"),
+        state=State.BLOCKED,
+        advice=[
+            f"to finish the uninstall: {context.commands.unstick(*words)}",
+            f"to cancel it: {context.commands.unstick(*words, '--rescue')}",
+        ],
+    )
+    return Plan(release.ref, [*await _failures(context, release, pending), finding])
+
+
+def _still_to_run(every_hook: list[Hook]) -> list[Hook]:
+    return [
+        hook
+        for hook in every_hook
+        if "post-delete" in hook.events
+        or ("pre-delete" in hook.events and hook.phase != "Succeeded")
+    ]
+
+
+async def _failures(context: CheckContext, release: Release, pending: list[Hook]) -> list[Finding]:
+    failed = [hook for hook in pending if hook.failure and release.latest.status == UNINSTALLING]
+    return [await hooks.explain_failure(context, release, hook) for hook in failed]
+
+
+def _skipped(context: CheckContext, release: Release, pending: list[Hook]) -> list[Finding]:
+    if not pending:
+        return []
+    titles = some([hook.title for hook in pending])
+    return [
+        Finding(
             release.ref,
             Cause.HELM_DELETE_HOOK,
             State.INFO,
             "a delete hook",
-            detail,
-            needs_flag=needs_flag,
+            f"we cannot run {titles}, which may be a deliberate guard",
+            needs_flag="" if context.intent.no_hooks else "--no-hooks",
         )
-        return Plan(release.ref, [finding, skipped], notes=notes)
-    return Plan(release.ref, [finding], notes=notes)
+    ]
+
+
+def _finish(context: CheckContext, release: Release, *, objects_left: bool) -> list[Step]:
+    if not objects_left:
+        return _drop_records(release)
+    steps = [step.after("its objects have gone") for step in _drop_records(release)]
+    if release.latest.status == UNINSTALLING:
+        return steps
+    consequence = "any later run carries the uninstall on"
+    action = Action.MARK_UNINSTALLING
+    return [*steps, release.latest.marking(action, UNINSTALLING, consequence, context.commands)]
 
 
 def plan_forgetting(release: Release) -> Plan:
@@ -88,7 +125,7 @@ def _drop_records(release: Release) -> list[Step]:
     """The newest goes last, or an older revision would speak for the release."""
     steps = []
     for record in release.records:
-        write = Delete(guards=(Change.guard(record.obj, "data"),))
+        write = Delete(guards=(Change.guard(record.obj, "data"),) if record.obj.whole else ())
         step = step_on(
             record.obj, Action.DELETE_RECORD, "delete the record", write, "its history goes"
         )
@@ -96,26 +133,32 @@ def _drop_records(release: Release) -> list[Step]:
     return steps
 
 
-async def _owned(context: CheckContext, release: Release) -> tuple[list[Object], list[str]]:
+async def _owned(
+    context: CheckContext, release: Release, every_hook: list[Hook]
+) -> tuple[list[Object], list[str]]:
     """What is to be deleted, and notes on what is not."""
     entries = [
         entry
         for record in filter(None, (release.latest, release.deployed))
-        for entry in await manifests.entries(context.view, record, record.payload.get("manifest"))
+        for entry in await manifests.entries(context.view, record)
     ]
     keep = {entry.ref for entry in entries if entry.keep}
     refs = dict.fromkeys(entry.ref for entry in entries if entry.ref)
     live = [obj for obj in await side_by_side(map(context.view.get, refs)) if obj]
-    ours = [obj for obj in live if owns(release.ref, obj)]
-    kept = [obj for obj in ours if obj.ref.by_name in keep or manifests.says_keep(obj.annotations)]
+    ours = [obj for obj in live if owns(release.owner, obj)]
+    others = [obj for obj in live if not owns(release.owner, obj)]
+    kept = [
+        obj for obj in ours if obj.ref.by_name in keep or manifests.KEEP_POLICY in obj.annotations
+    ]
     remarks = {
         f"Kept by {manifests.KEEP_POLICY}": [str(obj.ref) for obj in kept],
-        "Left alone, because the release does not own them": [
-            str(obj.ref) for obj in live if obj not in ours
-        ],
+        "Left alone, because the release does not own them": [str(obj.ref) for obj in others],
         "Skipped, because their kind no longer exists": sorted(
             {each.title for each in entries if not each.ref}
         ),
     }
     notes = [f"{remark}: {some(names, 50)}" for remark, names in remarks.items() if names]
-    return [obj for obj in ours if obj not in kept], notes
+    staying = {*kept, *others, *(hook.live for hook in every_hook if hook.live and hook.keep)}
+    owned = [obj for obj in ours if obj not in staying]
+    owned, spared = await keeping.spare(context, release.ref, owned, staying)
+    return owned, notes + spared
