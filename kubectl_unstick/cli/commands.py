@@ -87,7 +87,7 @@ SUBCOMMANDS = {
         "Free a Terminating claim, or bind a Pending or Lost one.",
         "Its volume is set to Retain first, so no data is destroyed.",
         ["pvc data -n shop", "pvc data -n shop --rescue", "pvc data -n shop --yes --allow in-use"],
-        [*_GUIDED, flags.RESCUE, flags.REMOVE, *flags.WRITING],
+        [flags.RESCUE, flags.REMOVE, *_GUIDED, *flags.WRITING],
         "persistentvolumeclaim",
     ),
     "pv": Subcommand(
@@ -97,7 +97,7 @@ SUBCOMMANDS = {
         "A Released or Failed volume is kept for its former claim's name,"
         " so that no other claim can take its data.",
         ["pv disk-1", "pv disk-1 --for shop/data", "pv disk-1 --rescue"],
-        [*_GUIDED, flags.RESCUE, flags.FOR_CLAIM, *flags.WRITING],
+        [flags.RESCUE, flags.FOR_CLAIM, *_GUIDED, *flags.WRITING],
         "persistentvolume",
     ),
     "helm": Subcommand(
@@ -110,7 +110,7 @@ SUBCOMMANDS = {
             "helm shop -n web --older-than 2m",
             "helm shop -n web --uninstall --no-hooks",
         ],
-        [*_GUIDED, flags.RESCUE, *flags.HELM, *flags.WRITING],
+        [flags.RESCUE, *flags.HELM, *_GUIDED, *flags.WRITING],
         "helm",
     ),
     "scan": Subcommand(
@@ -171,7 +171,7 @@ SUBCOMMANDS = {
             "patch-finalizers configmap mymap",
             "patch-finalizers oven/big -n bakery --finalizer example.com/cool",
         ],
-        [*_FOCUSED, flags.FINALIZER, *flags.WRITING],
+        [flags.FINALIZER, *_FOCUSED, *flags.WRITING],
     ),
     "clear-claimref": Subcommand(
         "run.fixing:clear_claimref",
@@ -180,7 +180,7 @@ SUBCOMMANDS = {
         "Sets Retain first. While a Pending claim of another name could take the data,"
         " a plain clear needs --allow data-loss.",
         ["clear-claimref disk-1 --reserve", "clear-claimref disk-1 --for shop/data"],
-        [*_FOCUSED, flags.RESERVE, flags.FOR_CLAIM, *flags.WRITING],
+        [flags.RESERVE, flags.FOR_CLAIM, *_FOCUSED, *flags.WRITING],
         "persistentvolume",
     ),
     "history": Subcommand(
