@@ -10,6 +10,7 @@ import pytest
 from support import bundle, objects, tools
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
+from support.disks import Disks
 from support.plugin import Plugin
 from support.storage import Storage
 from support.volume_watch import VolumeWatch
@@ -108,3 +109,10 @@ def storage(cluster, ns):
     """Builds volumes, and fails the test if one is ever Released with policy Delete."""
     with VolumeWatch(cluster, ns) as watch:
         yield Storage(cluster, ns, watch)
+
+
+@pytest.fixture
+def disks(cluster):
+    """Builds volumes that hold a real file."""
+    with Disks(cluster) as made:
+        yield made

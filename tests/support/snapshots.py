@@ -8,7 +8,10 @@ _APPROVED = {"api-approved.kubernetes.io": "unapproved, test"}
 
 def install(cluster):
     for kind, scope in (("VolumeSnapshot", "Namespaced"), ("VolumeSnapshotContent", "Cluster")):
-        states.install_crd(cluster, GROUP, kind=kind, scope=scope, annotations=_APPROVED)
+        options = {"kind": kind, "scope": scope, "annotations": _APPROVED}
+        # Another test may have been first.
+        states.error_of(states.install_crd, cluster, GROUP, **options)
+        cluster.wait_condition(objects.crd(GROUP, **options), "Established")
 
 
 def manifests(name, namespace, **fields):
