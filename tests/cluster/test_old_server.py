@@ -6,7 +6,9 @@ It is one test, because tests on different workers could not share the control p
 import pytest
 
 from support import kills, objects, states, tools
+from support.disks import Disks
 from support.helm import Helm
+from support.mistakes import Shop
 from support.objects import finalizer, held
 from support.storage import POLICY, Storage
 from support.volume_watch import VolumeWatch
@@ -76,6 +78,22 @@ def dead_api_service_and_undo(cluster, plugin, storage, folder):
     assert cluster.field(api, "spec") == api["spec"]
 
 
+def namespace_deleted_by_mistake(cluster, plugin, storage, folder):
+    """Here the content does not wait for the pods. Only the claims do."""
+    with Disks(cluster) as disks:
+        shop = Shop(cluster, disks, f"{storage.namespace}-shop")
+        shop.delete()
+        cluster.wait_gone(shop.settings)
+        cluster.wait_condition(shop.namespace, "NamespaceFinalizersRemaining")
+
+        run = plugin.start(f"ns {shop.name} --rescue --yes")
+        shop.stop_pods_once_reserved()
+
+        run.finish().mentions("rescued in part", "Lost: whatever Kubernetes had deleted")
+        shop.assert_claim_is_back()
+        assert cluster.field(shop.namespace, "metadata.labels.team") == "shop"
+
+
 def uninterrupted(build):
     def run(cluster, plugin, storage, folder):
         job = build(cluster, storage, folder)
@@ -89,6 +107,7 @@ JOBS = [
     claim_and_its_volume,
     finalizers_and_undo,
     helm_unlock,
+    namespace_deleted_by_mistake,
     *map(uninterrupted, [kills.volume_rescue, kills.claim_rescue, kills.helm_uninstall]),
     uninterrupted(kills.leftovers),
     # Last, because the APIService that it brings back holds every deleted namespace.

@@ -116,15 +116,27 @@ def test_bad_file_stops_the_run_before_any_write(cluster, plugin, ns):
     assert not cluster.our_writes(ns)
 
 
-def test_kind_that_is_merely_unread_has_not_gone(cluster, plugin, ns):
-    crd = states.install_crd(cluster, objects.domain(ns))
-    widget = cluster.create(objects.instance(crd, "one", ns))
-    write(plugin.home / "app.yaml", widget)
-    served = {"op": "replace", "path": "/spec/versions/0/served"}
-    cluster.patch(crd, [{**served, "value": False}])
-    try:
-        wait_for(lambda: objects.domain(ns) not in str(cluster.request("GET", "/apis")), "no API")
+def test_kind_that_is_merely_unread_has_not_gone(private_cluster, private_plugin):
+    cluster, plugin = private_cluster, private_plugin
+    crd = states.install_crd(cluster, "unserved.example")
+    write(plugin.home / "unserved.yaml", cluster.create(objects.instance(crd, "one", "default")))
+    cluster.patch(crd, [{"op": "replace", "path": "/spec/versions/0/served", "value": False}])
+    wait_for(
+        lambda: "unserved.example" not in str(cluster.request("GET", "/apis")), "its API to go"
+    )
 
-        plugin("-f app.yaml --wait --yes", code=5).mentions("serves no version")
-    finally:
-        cluster.patch(crd, [{**served, "value": True}])
+    plugin("-f unserved.yaml --wait --yes", code=5).mentions("serves no version")
+
+    cluster.delete(cluster.patch(crd, {"spec": {"versions": [objects.crd_version()]}}))
+    cluster.wait_gone(crd)
+    api = cluster.create(objects.api_service("dead.example", "nowhere"))
+    cluster.wait_condition(api, "Available", "False")
+    write(plugin.home / "dead.yaml", manifest("Thing", "one", apiVersion="dead.example/v1beta1"))
+
+    plugin("-f dead.yaml --wait --yes", code=5).mentions("does not answer")
+    plugin("-f unserved.yaml --wait --yes").mentions("gone")
+
+    # What an ignored API hides is accepted with it.
+    plugin.now("scan", code=3)
+    cluster.patch(api, {"metadata": {"annotations": {"kubectl-unstick/ignore": "retired"}}})
+    plugin.now("scan")

@@ -1,10 +1,11 @@
 """The examples of docs/scripts.md, run as they are printed."""
 
+import json
 import re
 
 import pytest
 
-from support import access, tools
+from support import access, objects, states, tools
 from support.objects import held
 from support.plugin import NOW, PROJECT
 
@@ -26,6 +27,18 @@ def test_teardown_twice(cluster, plugin, ns):
 
     assert cluster.is_erased(ns)
     plugin.shell(f"teardown {ns}")
+
+
+def test_teardown_from_manifests_twice(cluster, plugin, ns):
+    crd = states.install_crd(cluster, objects.domain(ns))
+    app = [crd, cluster.create(objects.instance(crd, "one", ns)), cluster.create(held("notes", ns))]
+    (plugin.home / "app").mkdir()
+    (plugin.home / "app" / "all.json").write_text("".join(map(json.dumps, app)))
+
+    plugin.shell(f"teardown-app app {NOW}")
+
+    assert not any(map(cluster.get, app))
+    plugin.shell("teardown-app app")
 
 
 def test_cron_scan_speaks_only_when_it_must(cluster, plugin, ns):

@@ -1,4 +1,4 @@
-"""`ns --rescue`: a namespace that was deleted by mistake comes back. Its volumes hold real files."""
+"""`ns --rescue`: a namespace that was deleted by mistake comes back. Its volumes are real."""
 
 import re
 import signal
@@ -141,11 +141,9 @@ def test_tool_that_races_us_gets_the_same_disk(cluster, plugin, disks, shop, nam
     shop.delete()
 
     def race(call):
-        if call.is_write and call.method == "POST" and call.uri.startswith("/api/v1/namespaces"):
-            if not cluster.get(shop.namespace):
-                cluster.create(objects.namespace(name))
-                cluster.create(objects.claim("data", name, name))
-        return None
+        if call.is_write and call.method == "POST" and not cluster.get(shop.namespace):
+            cluster.create(objects.namespace(name))
+            cluster.create(objects.claim("data", name, name))
 
     with Relay(cluster, race) as relay:
         run = plugin.start(f"ns {name} --rescue --yes", env=relay.env)

@@ -23,9 +23,8 @@ _TIME_TO_SETTLE = 10.0
 
 
 def creations(salvage: Salvage) -> list[Step]:
-    # Secrets come first, because they may be nowhere but in memory.
     return [
-        *(replace(creation(SECRET, each), rank=-1) for each in salvage.of(Part.SECRETS)),
+        *(creation(SECRET, each) for each in salvage.of(Part.SECRETS)),
         *(creation(CONFIG_MAP, each) for each in salvage.of(Part.STATE, kind=CONFIG_MAP.name)),
     ]
 

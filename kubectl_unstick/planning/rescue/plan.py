@@ -76,7 +76,9 @@ async def _bring_back(
         children=await context.follow_deletion(namespace) if namespace else [],
         steps=planned,
     )
-    return [finding, *await content.foreseen_exemptions(context, salvage, _IS_BACK)]
+    # Without the old namespace's labels we could not tell which webhooks look at it.
+    foreseen = await content.foreseen_exemptions(context, salvage, _IS_BACK) if namespace else []
+    return [finding, *foreseen]
 
 
 async def _with_leftovers(context: CheckContext, create: Step) -> Step:

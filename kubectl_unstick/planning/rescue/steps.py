@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.model.actions import Action
-from kubectl_unstick.model.kinds import NAMESPACE, Kind
+from kubectl_unstick.model.kinds import NAMESPACE, SECRET, Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.options import Intent
 from kubectl_unstick.model.salvage import Part, Salvage
 from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.text import count, some
 from kubectl_unstick.model.writes import Change, Create, Edit
+
+# Secrets come before the other content, because they may be nowhere but in memory.
+_FIRST = {NAMESPACE: -2, SECRET: -1}
 
 
 def saving(namespace: Ref, salvage: Salvage, intent: Intent) -> Step:
@@ -31,7 +34,10 @@ def creation(kind: Kind, manifest: Json, consequence: str = "") -> Step:
     # Secrets, and Helm's values, are never printed.
     command = "" if kind == NAMESPACE else "# not shown: the request holds the object's data"
     write = Create(manifest)
-    return Step(Action.CREATE, ref, "create it again", consequence, write, command=command)
+    rank = _FIRST.get(kind, 0)
+    return Step(
+        Action.CREATE, ref, "create it again", consequence, write, rank=rank, command=command
+    )
 
 
 def later(step: Step, event: str) -> Step:
