@@ -29,7 +29,7 @@ class Destruction(NamedTuple):
     identifiers: tuple[str, ...]
     # None if the controller is out of sight, or if no workload clearly leads.
     workload: Ref | None
-    # False if we could not tell whether the controller runs.
+    # False if we could not tell whether the controller runs, or what it cleans up.
     certain: bool
 
 
@@ -45,12 +45,14 @@ async def destroyed_outside(context: CheckContext, obj: Object) -> list[Destruct
     found = []
     for name in dict.fromkeys(finalizers):
         stakes, rule = stakes_of(obj, name), context.intent.config.rule_for(name)
-        if Risk.LEAK not in (stakes.risk, *rule.risk) or row_for(obj.kind, name).served_by:
+        row, leaks = row_for(obj.kind, name), Risk.LEAK in (stakes.risk, *rule.risk)
+        # Nothing shows what an unknown finalizer cleans up, so a running controller is enough.
+        if row.served_by or (row.finalizer and not leaks):
             continue
         verdict = await controller_of(context, obj, name)
         runs = verdict.state is ControllerState.RUNNING
-        hidden = verdict.state is ControllerState.GONE and row_for(obj.kind, name).managed
-        if runs or hidden or verdict.state is ControllerState.UNKNOWN:
+        hidden = verdict.state is ControllerState.GONE and row.managed
+        if runs or (leaks and (hidden or verdict.state is ControllerState.UNKNOWN)):
             workload = verdict.workload.ref if verdict.workload else None
-            found.append(Destruction(name, stakes.leaks, workload, runs))
+            found.append(Destruction(name, stakes.leaks, workload, runs and leaks))
     return found

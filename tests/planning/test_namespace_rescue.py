@@ -7,6 +7,7 @@ import pytest
 
 from support import objects, snapshots, states
 from support.cluster import dig
+from support.controller import Operator
 from support.mistakes import PASSWORD, Shop
 from support.objects import held, manifest, owned_by
 from support.relay import RESET, Relay
@@ -127,7 +128,7 @@ def test_refused_object_holds_up_no_other(cluster, plugin, shop, name):
 
     rescue(plugin, shop, code=4)
 
-    shop.assert_claim_is_back()
+    cluster.wait(shop.claim, "status.phase", "Bound")
     assert cluster.field(shop.secret, "data.password") == PASSWORD
     assert cluster.get(shop.settings) is None
 
@@ -227,6 +228,19 @@ def test_volume_that_was_destroyed_is_named_and_not_made_up(cluster, plugin, sho
     result.mentions("rescued in part", "Lost: the data of persistentvolumeclaim/data")
     assert cluster.get(shop.volume) is None
     assert cluster.get(shop.claim) is None
+
+
+def test_running_controller_is_named_with_the_command_that_stops_it(cluster, plugin, shop, name):
+    operator = Operator(cluster, name)
+    deployment = operator.install(replicas=1)
+    operator.widget(status={"arn": "arn:aws:rds:eu-west-1:123456789012:db:orders"})
+    shop.delete()
+
+    warned = plugin(f"ns {name} --rescue --dry-run -o json").json["warnings"]
+
+    (warning,) = (each for each in warned if "db:orders" in each["text"])
+    plugin.shell(warning["command"])
+    assert cluster.field(deployment, "spec.replicas") == 0
 
 
 def test_nothing_to_rescue(cluster, plugin, disks, ns):

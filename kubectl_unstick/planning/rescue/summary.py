@@ -10,7 +10,7 @@ from kubectl_unstick.model.kinds import SECRET
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.salvage import Part, Salvage
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.planning.rescue import claims, content
+from kubectl_unstick.planning.rescue import claims, content, outside
 
 _MANY = 50
 
@@ -19,7 +19,8 @@ async def alerts(context: CheckContext, namespace: Object | None, salvage: Salva
     """For the first round. Later ones would only repeat them, with other numbers."""
     if context.progress.known:
         return []
-    found = [Alert(f"already lost: {each}") for each in salvage.lost]
+    found = await outside.alerts(context, namespace) if namespace and namespace.deleting else []
+    found += [Alert(f"already lost: {each}") for each in salvage.lost]
     held = [each["metadata"]["name"] for each in salvage.of(Part.SECRETS)]
     if held and not context.intent.save_secrets:
         text = (
