@@ -70,6 +70,10 @@ def manifest_of(obj: Object) -> Json:
         secrets = manifest.pop("secrets", [])
         if kept := [each for each in secrets if not each["name"].startswith(f"{obj.name}-token-")]:
             manifest["secrets"] = kept
+    elif obj.kind == CLAIM:
+        # With these, a new claim is taken for one that has lost its volume.
+        binding = [key for key in obj.annotations if key.startswith("pv.kubernetes.io/")]
+        _drop(metadata.get("annotations"), *binding)
     elif is_token(obj):
         _drop(manifest, "data")
     return manifest

@@ -13,6 +13,7 @@ from kubectl_unstick.model.objects import dig
 from kubectl_unstick.model.options import Manifested, check_name
 
 _SPACE = re.compile(r"\s*")
+_TYPE = re.compile(r"([\w.-]+/)?[\w-]+ [\w-]+", re.ASCII)
 _DEEPEST_LIST = 8
 
 
@@ -20,7 +21,7 @@ def objects_in(file: str, content: bytes) -> Iterator[Manifested]:
     try:
         # With a byte order mark kubectl takes UTF-16 too, which is what PowerShell's `>` writes.
         text = content.decode(json.detect_encoding(content))
-        for line, document in _documents(text.replace("\r\n", "\n")):
+        for line, document in _documents(re.sub("\r\n?", "\n", text)):
             yield from _objects(f"{file}, line {line}", document, {}, 0)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
@@ -71,6 +72,8 @@ def _objects(place: str, document: Any, usual: dict[str, str], depth: int) -> It
         raise UsageError(f"{place}: this is not a Kubernetes object")
     typed = {**usual, **document}
     api_version, kind = (_text(place, typed, field) for field in ("apiVersion", "kind"))
+    if not _TYPE.fullmatch(f"{api_version} {kind}"):
+        raise UsageError(f'{place}: "{api_version}" and "{kind}" are no apiVersion and kind')
     if kind == "Kustomization" and api_version.startswith("kustomize.config.k8s.io/"):
         raise UsageError(f"{place}: this is a kustomization; give its folder with -k")
     if not (kind.endswith("List") and "items" in document):

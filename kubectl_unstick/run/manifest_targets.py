@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
+
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.crds import unserved
 from kubectl_unstick.model.errors import Exit, UsageError
@@ -10,6 +12,8 @@ from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Manifested
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.run.session import Session
+
+_ALMOST_THE_SAME = 0.85
 
 
 async def resolve(session: Session, view: View) -> list[Ref]:
@@ -33,18 +37,20 @@ async def resolve(session: Session, view: View) -> list[Ref]:
 
 
 async def _kind(view: View, named: Manifested) -> Kind | None:
-    resources, group = await view.api_resources(), _as_written(named).group
-    alike = [kind for kind in resources.served if kind.name.lower() == named.kind.lower()]
-    found = (resources.find(named.api_version.lower(), kind.name) for kind in alike)
-    kind = next(filter(None, found), None)
-    # A slip such as `v1` for a Deployment must not read as "it has gone".
-    meant = [each for each in alike if each.built_in and _as_written(named).built_in]
-    if kind is None and meant and group not in dict(resources.dead):
-        raise UsageError(
-            f"{named.place}: {named.api_version} has no {named.kind};"
-            f" did you mean {meant[0].api_version}?"
-        )
-    return kind
+    resources, written = await view.api_resources(), _as_written(named)
+    alike = (kind for kind in resources.served if kind.name.lower() == written.plural)
+    found = (resources.find(written.api_version, kind.name) for kind in alike)
+    if kind := next(filter(None, found), None):
+        return kind
+    # A slip, such as `v1` for a Deployment, must not read as "it has gone".
+    known = {each.name: each for each in resources.served if each.built_in and written.built_in}
+    if written.group not in dict(resources.dead):
+        for name in get_close_matches(named.kind, known, 1, _ALMOST_THE_SAME):
+            raise UsageError(
+                f"{named.place}: {named.api_version} has no {named.kind};"
+                f" did you mean {name} of {known[name].api_version}?"
+            )
+    return None
 
 
 async def _without_kind(view: View, named: Manifested, namespace: str) -> Outcome:

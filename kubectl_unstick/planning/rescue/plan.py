@@ -70,15 +70,16 @@ async def _bring_back(
         Cause.DELETED_BY_MISTAKE,
         State.FIXABLE,
         "a deletion by mistake",
-        "Terminating, which cannot be cancelled" if namespace else "it has gone",
+        "a deletion cannot be cancelled, so we create it again" if namespace else "it has gone",
         namespace.deleted_at if namespace else None,
         evidence=[f"run {salvage.earlier_run} saved it"] if salvage.earlier_run else [],
-        children=await context.follow_deletion(namespace) if namespace else [],
         steps=planned,
     )
-    # Without the old namespace's labels we could not tell which webhooks look at it.
-    foreseen = await content.foreseen_exemptions(context, salvage, _IS_BACK) if namespace else []
-    return [finding, *foreseen]
+    if namespace is None:
+        return [finding]
+    # Only its labels tell which webhooks look at it, so this must be asked while it is there.
+    foreseen = await content.foreseen_exemptions(context, salvage, _IS_BACK)
+    return [finding, *foreseen, *await context.follow_deletion(namespace)]
 
 
 async def _with_leftovers(context: CheckContext, create: Step) -> Step:

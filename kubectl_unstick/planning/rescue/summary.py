@@ -70,6 +70,6 @@ def _files(context: CheckContext, salvage: Salvage) -> list[str]:
     if rest:
         apply = context.commands.kubectl("apply", "-f", f"{salvage.folder}/{Part.REST.value}")
         notes.append(
-            f"No workload was started. To create the other {count(len(rest), 'object')}: {apply}"
+            f"No workload was started. To create the rest ({count(len(rest), 'object')}): {apply}"
         )
     return notes

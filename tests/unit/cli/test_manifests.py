@@ -35,6 +35,7 @@ def named(content):
     "content",
     [
         YAML.encode(),
+        YAML.replace("\n", "\r").encode(),
         YAML.replace("\n", "\r\n").encode("utf-8-sig"),
         YAML.replace("\n", "\r\n").encode("utf-16"),
         codecs.BOM_UTF16_BE + YAML.encode("utf-16-be"),
@@ -62,6 +63,7 @@ def test_same_objects(content):
         (b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization", "-k"),
         (json.dumps(A).encode() + b'\n{"kind": ', "line 2"),
         (b"a: b\nc: caf\xe9", "line 2: this is not UTF-8"),
+        (b"apiVersion: v1\nkind: Pod.\nmetadata: {name: a}", "no apiVersion and kind"),
         (b"just words", "not a Kubernetes object"),
     ],
 )
