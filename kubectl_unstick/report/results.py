@@ -119,10 +119,15 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
         words.append("--ignore-not-found")
     # An offer takes the place of the goal that was asked for.
     plain = [word for word in words if word.partition("=")[0] not in GOALS]
-    offers = dict.fromkeys(offer for each in needs for offer in each.offers)
-    ways = [
-        (offer.purpose, options.commands.unstick(*plain, offer.flag, "--yes")) for offer in offers
-    ]
+    kinds = {outcome.target.kind for outcome in report.outcomes}
+    ways = {}
+    for outcome in report.outcomes:
+        for offer in outcome.needs.offers if outcome.needs else ():
+            # Its flag would be rejected beside a target of another kind.
+            fits_all = all(map(GOALS[offer.flag].applies_to, kinds))
+            targets = plain if fits_all else [*outcome.target.words, *options.backup_flags]
+            ways[options.commands.unstick(*targets, offer.flag, "--yes")] = offer.purpose
     flags = sorted({flag for each in needs for flag in each.flags})
     allow = allow_flag(options.consent.allowed.union(*(each.risks for each in needs)))
-    return [*ways, ("to go ahead", options.commands.unstick(*words, *flags, "--yes", *allow))]
+    ways[options.commands.unstick(*words, *flags, "--yes", *allow)] = "to go ahead"
+    return [(purpose, command) for command, purpose in ways.items()]

@@ -97,11 +97,12 @@ def test_last_finalizer_of_a_crd_waits_for_its_instances(cluster, plugin, ns):
     ]
 
 
-def test_offer_takes_the_place_of_the_goal_that_was_asked_for(cluster, plugin, storage, ns):
+@pytest.mark.parametrize("more", ["--for {ns}/other", "cm/kube-root-ca.crt -n {ns}"])
+def test_offer_leaves_out_what_does_not_go_with_it(cluster, plugin, storage, ns, more):
     volume, _ = storage.bound()
     cluster.delete(volume)
 
-    refused = plugin.now(f"pv {storage.volume_name} --for {ns}/other --yes", code=4)
+    refused = plugin.now(f"pv/{storage.volume_name} {more.format(ns=ns)} --yes", code=4)
     plugin.shell(refused.offered("--rescue"))
 
     assert not cluster.field(volume, "metadata.deletionTimestamp")
