@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
@@ -14,6 +15,8 @@ from kubectl_unstick.controllers.leaders import leaders
 from kubectl_unstick.controllers.purposes import Purpose, is_one_of, purpose_of
 from kubectl_unstick.controllers.rights import Reach, Writers, writers
 from kubectl_unstick.controllers.verdict import exists
+
+MOST_SHOWN = 3
 
 
 class Lineup(NamedTuple):
@@ -39,8 +42,16 @@ async def line_up(
     ruled = [each for each in known.workloads_named.get(name, []) if each.ref.namespace == home]
     holders = (holder for lease in leases for holder in known.holders_of(lease))
     named = look_up(known.workloads_by_word, words)
-    candidates = []
-    for workload in dict.fromkeys([*ruled, *listed, *holders, *able.rights, *named]):
+    kin = look_up(able.by_word, [*words, names.project_of(clues.domain)])
+    tied = dict.fromkeys([*ruled, *listed, *holders, *named, *kin])
+    # Any number of workloads may write ConfigMaps. With no other tie none of them can lead,
+    # so a few are enough to show that the controller is not known.
+    is_common = clues.kind.built_in and not clues.framework
+    rest = () if is_common and clues.by_hand else (it for it in able.rights if it not in tied)
+    candidates: list[Candidate] = []
+    for workload in chain(tied, rest):
+        if is_common and workload not in tied and len(candidates) > MOST_SHOWN:
+            break
         candidate = Candidate(
             clues,
             workload,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import catalogue, names
-from kubectl_unstick.controllers.candidates import Lineup, line_up
+from kubectl_unstick.controllers.candidates import MOST_SHOWN, Lineup, line_up
 from kubectl_unstick.controllers.clues import Clues, telling_words
 from kubectl_unstick.controllers.evidence import Evidence, Strength, lease_tie
 from kubectl_unstick.controllers.inventory import inventory
@@ -25,12 +25,10 @@ from kubectl_unstick.controllers.verdict import (
 from kubectl_unstick.kube.events import events_of
 from kubectl_unstick.model.config import EXTERNAL
 from kubectl_unstick.model.objects import Object
-from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration, parse_time
 
 # controller-runtime retries at most 1000s apart.
 _RECENT = 20 * 60
-_MOST_SHOWN = 3
 
 
 class _Sign(NamedTuple):
@@ -73,16 +71,17 @@ async def _verdict(
         own = any(first in known.holders_of(lease) for lease in fresh) and first.wanted > 0
         if first.ready or not any(lease_tie(clues, it) is Strength.STRONG for it in unseen):
             verdict = of_workload(context, first, evidence, renews=own or bool(unseen))
-            alike = "".join(f", or {each.ref.described}" for each in others[: _MOST_SHOWN - 1])
+            alike = "".join(f", or {each.ref.described}" for each in others[: MOST_SHOWN - 1])
             return replace(verdict, detail=verdict.detail + alike)
     if unseen:
         return of_lease(unseen[0], evidence)
     if lineup.candidates:
         workloads = [each.workload for each in lineup.candidates]
-        shown = some([each.ref.described for each in workloads], _MOST_SHOWN)
+        shown = ", or ".join(each.ref.described for each in workloads[:MOST_SHOWN])
+        shown += ", or others" if workloads[MOST_SHOWN:] else ""
         advice = [
             f"look for the object in this log: {log_command(context, each)}"
-            for each in workloads[:_MOST_SHOWN]
+            for each in workloads[:MOST_SHOWN]
             if each.wanted
         ]
         detail = f"its controller is not known; it could be {shown}"
@@ -101,11 +100,11 @@ async def _evidence(
     context: CheckContext, clues: Clues, namespace: str, lineup: Lineup
 ) -> list[str]:
     """Strongest first, and then the plain facts."""
-    shown = (lineup.leaders or lineup.candidates)[:_MOST_SHOWN]
+    shown = (lineup.leaders or lineup.candidates)[:MOST_SHOWN]
     ranked = [each for candidate in shown for each in candidate.evidence if each.text]
     lines = [str(each) for each in sorted(ranked, key=lambda each: -each.strength)]
     lines += [replicas(candidate.workload) for candidate in shown]
-    lines += [renewal(lease, context.view.now) for lease in lineup.leases[:_MOST_SHOWN]]
+    lines += [renewal(lease, context.view.now) for lease in lineup.leases[:MOST_SHOWN]]
     if clues.manager:
         lines.append(f'added by field manager "{clues.manager}"')
     if lineup.leaders:
@@ -114,7 +113,7 @@ async def _evidence(
     lines += [
         f"{grant.binding} lets serviceaccount {'/'.join(grant.account)} write it,"
         " but nothing runs as that account"
-        for grant in able.idle[:_MOST_SHOWN]
+        for grant in able.idle[:MOST_SHOWN]
     ]
     ruled = context.intent.config.rule_for(clues.finalizer).controller
     if "/" in ruled:

@@ -47,7 +47,7 @@ async def destroyed_outside(context: CheckContext, obj: Object) -> list[Destruct
         stakes, rule = stakes_of(obj, name), context.intent.config.rule_for(name)
         row, leaks = row_for(obj.kind, name), Risk.LEAK in (stakes.risk, *rule.risk)
         # Nothing shows what an unknown finalizer cleans up, so a running controller is enough.
-        if row.served_by or (row.finalizer and not leaks):
+        if row.served_by or row.restrains or (row.finalizer and not leaks):
             continue
         verdict = await controller_of(context, obj, name)
         runs = verdict.state is ControllerState.RUNNING

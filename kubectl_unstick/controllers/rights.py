@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from kubectl_unstick.controllers.inventory import (
     Inventory,
     Role,
     Workload,
+    index,
     inventory,
     look_up,
     running_pods,
@@ -42,6 +44,8 @@ class Right(NamedTuple):
 
 class Writers(NamedTuple):
     rights: dict[Workload, Right]
+    # The same workloads, by the words in their names and the projects of their API groups.
+    by_word: dict[Hashable, list[Workload]]
     # Grants that name the kind or its group, to accounts as which nothing runs.
     idle: list[Grant]
     idle_words: frozenset[str]
@@ -100,7 +104,13 @@ async def _writers(view: View, kind: Kind, namespace: str) -> Writers:
         for workload, its in held.items()
     }
     idle_words = names.words(*(grant.account[1] for grant in idle))
-    return Writers(rights, idle, idle_words, sorted(unread))
+    by_word = index(rights, lambda each: each.words | _projects(known, each))
+    return Writers(rights, by_word, idle, idle_words, sorted(unread))
+
+
+def _projects(known: Inventory, workload: Workload) -> set[str]:
+    roles = {grant.role for grant in known.grants_of(workload)}
+    return {names.project_of(group) for role in roles for group in role.custom_groups}
 
 
 def _hands_on(known: Inventory, workload: Workload, grant: Grant) -> bool:

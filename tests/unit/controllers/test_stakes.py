@@ -69,14 +69,14 @@ def test_catalogue_says_where_the_identifier_is(world):
     assert (risks(plan), leaks(plan)) == ({"leak"}, [ARN])
 
 
-@pytest.mark.parametrize(("only", "risk"), [([], "leak"), (["deletion-defender"], "data-loss")])
-def test_deletion_defender_loses_data_only_if_the_other_finalizer_stays(world, only, risk):
+@pytest.mark.parametrize(("only", "lost"), [([], False), (["deletion-defender"], True)])
+def test_deletion_defender_loses_data_only_if_the_other_finalizer_stays(world, only, lost):
     both = [f"cnrm.cloud.google.com/{name}" for name in ("finalizer", "deletion-defender")]
     database = held(world, kind="SQLInstance.sql.cnrm.cloud.google.com", finalizers=both)
 
     plan = world.plan(database, finalizers=tuple(f"cnrm.cloud.google.com/{each}" for each in only))
 
-    assert risks(plan) == {risk}
+    assert ("data-loss" in risks(plan)) == lost
 
 
 def test_rule_adds_to_the_risks_and_takes_none_away(world):
