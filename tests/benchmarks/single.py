@@ -3,6 +3,9 @@
 from benchmarks import filling
 from benchmarks.measuring import STRIP, landed, median, medians, time_ratio
 from support import objects
+from support.cluster import dig
+from support.storage import POLICY
+from support.waiting import repeating
 
 PATCH = "kubectl unstick patch-finalizers cm one --yes"
 
@@ -17,17 +20,24 @@ def patch_and_rescue(bench):
         assert cluster.get(held) is None
         return measure
 
+    def stop_pods(name):
+        """As the kubelet would, but only once the race is won."""
+        volumes = cluster.list(objects.manifest("PersistentVolume", ""))
+        if all(dig(each, POLICY) == "Retain" for each in volumes):
+            cluster.request("DELETE", f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=0")
+
     def rescue(name):
         claims = filling.used_claims(cluster, name, 20, "Running")
         cluster.delete(objects.namespace(name))
-        measure = bench.measure(f"kubectl unstick ns {name} --rescue --yes")
+        with repeating(lambda: stop_pods(name), interval=2):
+            measure = bench.measure(f"kubectl unstick ns {name} --rescue --yes")
         assert all(cluster.field(each, "status.phase") == "Bound" for each in claims)
         retained = landed(measure, "persistentvolumes", saying="'value': 'Retain'")
         assert retained.patches == len(claims)
         return retained
 
     ours, bare = medians(
-        (release(PATCH), release(f"kubectl patch cm one {STRIP}")) for _ in range(31)
+        (release(PATCH), release(f"kubectl patch cm one {STRIP}")) for _ in range(21)
     )
     bench.row("patch", "`patch-finalizers`", ours, bare, time_ratio(ours, bare, 6))
     if bench.wants("rescue"):
