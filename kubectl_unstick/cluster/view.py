@@ -20,6 +20,7 @@ from kubectl_unstick.model.writes import Request
 
 T = TypeVar("T")
 Keep = Callable[[Object], object]
+Keys = Callable[[Object], Iterable[Hashable]]
 
 # From this count on, one wide list costs the server less than many narrow ones.
 _MANY_NAMESPACES = 8
@@ -165,6 +166,21 @@ class View:
         except ApiError as error:
             self.note_unread(kind.resource, namespace, error)
             return None
+
+    async def try_find(
+        self, kind: Kind, namespace: str, keys_of: Keys, key: Hashable
+    ) -> list[Object] | None:
+        """Those of `try_list` that have this key. It indexes them once for each `keys_of`."""
+
+        async def index() -> dict[Hashable, list[Object]] | None:
+            listed, by_key = await self.try_list(kind, namespace), defaultdict(list)
+            for obj in listed or []:
+                for each in keys_of(obj):
+                    by_key[each].append(obj)
+            return None if listed is None else by_key
+
+        found = await self.once((keys_of, kind, namespace), index)
+        return None if found is None else found.get(key, [])
 
     async def content(self, namespace: str) -> Sweep:
         """Everything that is stored under a namespace's name."""

@@ -46,29 +46,26 @@ def claim_names(pod: Object) -> set[str]:
 
 async def users_of(view: View, claim: Ref) -> list[Object] | None:
     """The pods that name it and have a node, finished ones included. None if they are unread."""
-
-    async def index() -> dict[str, list[Object]] | None:
-        pods = await view.try_list(POD, claim.namespace)
-        users: dict[str, list[Object]] = {}
-        for pod in pods or []:
-            for name in claim_names(pod) if pod.get("spec.nodeName") else ():
-                users.setdefault(name, []).append(pod)
-        return None if pods is None else users
-
-    users = await view.once(("users", claim.namespace), index)
-    return None if users is None else users.get(claim.name, [])
+    pods = await view.try_find(POD, claim.namespace, claim_names, claim.name)
+    return pods and [pod for pod in pods if pod.get("spec.nodeName")]
 
 
 async def attachments_of(view: View, volume: Object) -> list[Object] | None:
-    async def index() -> dict[Ref | None, list[Object]] | None:
-        listed = await view.try_list(ATTACHMENT)
-        by_volume: dict[Ref | None, list[Object]] = {}
-        for each in listed or []:
-            by_volume.setdefault(volume_ref(each), []).append(each)
-        return None if listed is None else by_volume
+    return await view.try_find(ATTACHMENT, "", _attached, volume.ref.by_name)
 
-    attachments = await view.once("attachments by volume", index)
-    return None if attachments is None else attachments.get(volume.ref.by_name, [])
+
+async def volumes_naming(view: View, claim: Ref) -> list[Object] | None:
+    """Those whose claimRef has this name, whatever its uid."""
+    return await view.try_find(VOLUME, "", _claimed, claim.by_name)
+
+
+def _attached(attachment: Object) -> list[Ref | None]:
+    return [volume_ref(attachment)]
+
+
+def _claimed(volume: Object) -> list[Ref]:
+    claim = claim_ref(volume)
+    return [claim.by_name] if claim else []
 
 
 def driver_errors(attachment: Object) -> list[str]:

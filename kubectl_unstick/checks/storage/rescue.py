@@ -13,7 +13,7 @@ from kubectl_unstick.checks.storage import restore
 from kubectl_unstick.checks.storage.describe import describe_volume
 from kubectl_unstick.checks.storage.released import point_at
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref
+from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref, volumes_naming
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
@@ -74,10 +74,9 @@ async def _pair(context: CheckContext, target: Ref) -> tuple[Ref | None, Ref | N
     named = next(filter(None, (volume_ref(each) for each in (old, obj) if each)), None)
     if named or (obj and obj.deleting):
         return target, named
-    volumes = await context.view.objects(VOLUME)
-    former = [
-        each.ref.by_name for each in volumes if (ref := claim_ref(each)) and ref.by_name == target
-    ]
+    # Unread volumes are an error here.
+    await context.view.objects(VOLUME)
+    former = [each.ref.by_name for each in await volumes_naming(context.view, target) or []]
     if len(former) > 1:
         names = " or ".join(str(ref) for ref in former)
         raise UnstickError(f"several volumes had {target}; rescue the one that you mean: {names}")

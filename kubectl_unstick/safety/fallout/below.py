@@ -45,7 +45,9 @@ async def _add_sweep(tally: Tally, sweep: Sweep, container: Ref) -> None:
 
 async def pods_on(tally: Tally, node: Object) -> None:
     pods = await tally.view.try_pick(
-        POD, lambda pod: pod if pod.get("spec.nodeName") == node.name else None
+        POD,
+        lambda pod: pod if pod.get("spec.nodeName") == node.name else None,
+        fields=f"spec.nodeName={node.name}",
     )
     tally.add(pods or [], node.ref)
     if pods is None:
