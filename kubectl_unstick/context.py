@@ -120,6 +120,11 @@ class CheckContext:
     # The uid of an object that the garbage collector will delete in the foreground.
     foreground: str = ""
 
+    @property
+    def is_target(self) -> bool:
+        """Whether the object at hand is the target, and not one that a check has followed."""
+        return len(self.path) == 1
+
     async def follow(self, obj: Object) -> list[Finding]:
         """What is wrong with another object as it is now, deleting or not. Told once."""
         return await self.walk.visit(self, obj, obj.deleting)

@@ -14,6 +14,7 @@ from support.disks import Disks
 from support.plugin import Plugin
 from support.storage import Storage
 from support.volume_watch import VolumeWatch
+from support.workloads import Site
 
 _SHARED_FOLDER = pytest.StashKey()
 
@@ -116,3 +117,9 @@ def disks(cluster):
     """Builds volumes that hold a real file."""
     with Disks(cluster) as made:
         yield made
+
+
+@pytest.fixture
+def site(cluster, ns):
+    """Builds workloads, and nodes that only they are scheduled on."""
+    return Site(cluster, ns)

@@ -8,11 +8,16 @@ from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.backends import is_dead_api
+from kubectl_unstick.kube.nodes import is_unwell
+from kubectl_unstick.kube.pods import may_be_held
 from kubectl_unstick.kube.storage import UNCLAIMED
+from kubectl_unstick.kube.workloads import lacks_pods
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.errors import MALFORMED
 from kubectl_unstick.model.findings import Finding
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object
+from kubectl_unstick.safety import extra_replica
 
 Explain = Callable[[CheckContext, Object], Awaitable[list[Finding]]]
 
@@ -36,7 +41,7 @@ class Check(NamedTuple):
     suspect: Callable[[Object], object]
     # "module:function", under checks/. It is imported on first use, to keep start-up quick.
     function: str
-    # It is asked about a named target too that is no suspect, to tell what became of it.
+    # It is asked about an object that is no suspect too, if that is named or followed.
     for_any_target: bool = False
     # It decides for itself when the object's other finalizers may go.
     weighs_finalizers: bool = False
@@ -54,6 +59,7 @@ CHECKS = (
     Check(
         (kinds.NAMESPACE,), is_deleting, "namespaces.terminating:explain", weighs_finalizers=True
     ),
+    Check((kinds.NODE,), is_deleting, "nodes.node:explain_deletion", weighs_finalizers=True),
     Check((kinds.CRD,), is_deleting, "crds:explain", weighs_finalizers=True),
     Check((kinds.CLAIM,), is_deleting, "storage.claims:explain"),
     Check((kinds.VOLUME,), is_deleting, "storage.volumes:explain", weighs_finalizers=True),
@@ -67,6 +73,7 @@ CHECKS = (
         "storage.pending:explain",
     ),
     Check((kinds.CLAIM,), never, "storage.bound:explain", for_any_target=True),
+    Check((kinds.CLAIM,), never, "storage.holders:explain", for_any_target=True),
     Check(
         (kinds.VOLUME,),
         lambda volume: volume.phase in UNCLAIMED,
@@ -76,6 +83,14 @@ CHECKS = (
     Check((kinds.ATTACHMENT,), always, "storage.attachments:explain_stranded"),
     Check((kinds.API_SERVICE,), is_dead_api, "apiservices:explain"),
     Check(kinds.WEBHOOK_CONFIGURATIONS, always, "webhooks:explain"),
+    Check((kinds.POD,), may_be_held, "workloads.pod:explain", for_any_target=True),
+    Check(kinds.POD_CONTROLLERS, lacks_pods, "workloads.controllers:explain", for_any_target=True),
+    Check(
+        (kinds.DEPLOYMENT,),
+        lambda deployment: extra_replica.LABEL in deployment.labels,
+        "nodes.lone_replica:explain_left_over",
+    ),
+    Check((kinds.NODE,), is_unwell, "nodes.node:explain", for_any_target=True),
 )
 
 
@@ -94,4 +109,10 @@ def inspected_kinds() -> list[Kind]:
 
 
 def is_suspect(obj: Object) -> bool:
-    return obj.deleting or any(check.suspect(obj) for check in checks_of(obj.kind, deletion=False))
+    try:
+        return obj.deleting or any(
+            check.suspect(obj) for check in checks_of(obj.kind, deletion=False)
+        )
+    except MALFORMED:
+        # Its check meets the same fault, and reports it.
+        return True

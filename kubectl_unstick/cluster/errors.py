@@ -44,7 +44,11 @@ class ApiError(UnstickError):
     def stale(self) -> bool:
         """The object is not as the write expected. A failed JSON-patch test is a bare 422."""
         bare = self.code == 422 and not dig(self.status, ("details", "causes"))
-        return self.not_found or self.code == 409 or (bare and "denied" not in self.message)
+        # Somebody else's eviction has spent the budget first.
+        spent = self.code == 429 and "disruption budget" in self.message
+        return (
+            self.not_found or self.code == 409 or spent or (bare and "denied" not in self.message)
+        )
 
     @property
     def webhook_failed(self) -> bool:

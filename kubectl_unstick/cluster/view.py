@@ -13,6 +13,7 @@ from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.listing import ByName, Listing
+from kubectl_unstick.model.errors import MALFORMED
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
@@ -237,7 +238,9 @@ class View:
             return await listing.collect(pick)
         except ApiError as error:
             self.note_unread(kind.resource, namespace, error)
-            return None
+        except MALFORMED as error:
+            self.note_unread(kind.resource, namespace, f"cannot make sense of one: {error!r}")
+        return None
 
     def note_unread(self, resource: str, namespace: str, reason: ApiError | str) -> None:
         self.unread.setdefault((resource, namespace), Unread(resource, namespace, str(reason)))

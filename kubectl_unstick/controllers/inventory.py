@@ -203,7 +203,7 @@ def _workload(obj: Object) -> Workload:
     origin = [obj.labels[key] for key in _NAME_LABELS if key in obj.labels]
     for container in pod.get("containers", []):
         *folders, image = container.get("image", "").partition("@")[0].split("/")
-        parts += [container["name"], image.partition(":")[0]]
+        parts += [str(container["name"]), image.partition(":")[0]]
         # The first part of a longer path is a registry, which many products share.
         origin += folders[1:] or [each for each in folders if "." not in each]
         line = [*container.get("command", []), *container.get("args", [])]
@@ -212,9 +212,9 @@ def _workload(obj: Object) -> Workload:
     ready = obj.get("status.readyReplicas") or obj.get("status.numberReady", 0)
     return Workload(
         obj.ref,
-        (obj.namespace, pod.get("serviceAccountName") or "default"),
-        wanted=obj.get("spec.replicas", obj.get("status.desiredNumberScheduled", 1)),
-        ready=int(obj.phase == "Running") if is_pod else ready,
+        (obj.namespace, str(pod.get("serviceAccountName") or "default")),
+        wanted=int(obj.get("spec.replicas", obj.get("status.desiredNumberScheduled", 1))),
+        ready=int(obj.phase == "Running" if is_pod else ready),
         deleting=obj.deleting,
         made_for=tuple(owner["apiVersion"].rpartition("/")[0] for owner in obj.owners),
         parts=tuple(dict.fromkeys(parts)),

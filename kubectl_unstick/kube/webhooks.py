@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kubectl_unstick.cluster.view import View, side_by_side
 from kubectl_unstick.kube.backends import Backend
+from kubectl_unstick.model.errors import MALFORMED
 from kubectl_unstick.model.kinds import MUTATING_WEBHOOKS, NAMESPACE, WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.objects import Json, Object, Ref, selects
 from kubectl_unstick.model.steps import Step
@@ -62,7 +65,11 @@ async def is_leftover(view: View, configuration: Object) -> bool:
 async def all_webhooks(view: View) -> list[Webhook]:
     async def read() -> list[Webhook]:
         lists = await side_by_side(view.try_list(kind) for kind in WEBHOOK_CONFIGURATIONS)
-        return [hook for listed in lists for obj in listed or [] for hook in webhooks_in(obj)]
+        hooks = []
+        for configuration in (obj for listed in lists for obj in listed or []):
+            with _unread_if_odd(view, configuration):
+                hooks += webhooks_in(configuration)
+        return hooks
 
     return await view.once("webhooks", read)
 
@@ -86,15 +93,25 @@ async def called_for(view: View, step: Step) -> tuple[Webhook, ...]:
     if step.ref.kind in WEBHOOK_CONFIGURATIONS:
         return ()
     labels = step.seen.labels if step.seen else None
-    return tuple(
-        [
-            hook
-            for hook in await all_webhooks(view)
-            if reaches(hook.spec.get("rules") or [], step)
-            and (labels is None or selects(hook.spec.get("objectSelector"), labels))
-            and await _in_its_namespaces(view, hook, step.ref)
-        ]
-    )
+    called = []
+    for hook in await all_webhooks(view):
+        with _unread_if_odd(view, hook.configuration):
+            if (
+                reaches(hook.spec.get("rules") or [], step)
+                and (labels is None or selects(hook.spec.get("objectSelector"), labels))
+                and await _in_its_namespaces(view, hook, step.ref)
+            ):
+                called.append(hook)
+    return tuple(called)
+
+
+@contextmanager
+def _unread_if_odd(view: View, configuration: Object) -> Iterator[None]:
+    """Every plan reads every webhook, so an odd one would spoil them all."""
+    try:
+        yield
+    except MALFORMED as error:
+        view.note_unread(str(configuration.ref), "", f"cannot make sense of it: {error!r}")
 
 
 async def _in_its_namespaces(view: View, hook: Webhook, ref: Ref) -> bool:

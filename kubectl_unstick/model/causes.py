@@ -75,7 +75,9 @@ class Cause(Enum):
     CLAIM_MISSING = "claim-missing"
     CLAIM_DELETING = "claim-deleting"
     # Drains
+    DRAIN = "drain", Trait.AILMENT
     DISRUPTION_BUDGET = "disruption-budget"
+    BUDGETED_POD = "budgeted-pod", Trait.USER
     SEVERAL_BUDGETS = "several-budgets"
     DO_NOT_DISRUPT = "do-not-disrupt"
     EXTRA_REPLICA = "extra-replica"

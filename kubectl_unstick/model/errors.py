@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum
 
+# What reading an object raises when a field is missing, or has another type than we expect.
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+
 
 class Exit(IntEnum):
     OK = 0

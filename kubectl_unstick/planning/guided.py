@@ -8,10 +8,11 @@ from kubectl_unstick.blockers import conversion, corruption
 from kubectl_unstick.checks.helm import target as helm
 from kubectl_unstick.checks.namespaces import last_chance, leftovers
 from kubectl_unstick.checks.registry import inspected_kinds
-from kubectl_unstick.checks.storage import rescue
+from kubectl_unstick.checks.storage import removal, rescue
 from kubectl_unstick.checks.storage.targets import with_chain
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.conditions import worries
 from kubectl_unstick.kube.events import own_words, warnings
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
@@ -27,6 +28,8 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
     if context.intent.rescue:
         planner = namespace_rescue.plan if target.kind == kinds.NAMESPACE else rescue.plan
         return await planner(context, target)
+    if context.intent.remove and target.kind == kinds.CLAIM:
+        return await removal.plan(context, target)
     if target.kind == kinds.NAMESPACE:
         return await _namespace(context, target)
     try:
@@ -107,5 +110,9 @@ async def _unknown(context: CheckContext, obj: Object) -> Finding:
 
 
 def _healthy(obj: Object) -> Plan:
-    known = obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME)
-    return Plan(obj.ref, result=f"not stuck: it is {obj.phase if known else 'not being deleted'}")
+    if obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME):
+        return Plan(obj.ref, result=f"not stuck: it is {obj.phase}")
+    checked = obj.kind in inspected_kinds()
+    more = "our checks found nothing" if checked else "we have no other check for this kind"
+    notes = [f"{obj.ref} reports {line}" for line in worries(obj)]
+    return Plan(obj.ref, result=f"it is not being deleted; {more}", notes=notes)

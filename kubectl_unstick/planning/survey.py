@@ -8,11 +8,13 @@ from kubectl_unstick.checks.helm.records import is_record
 from kubectl_unstick.checks.helm.release import DRIVERS, suspects_among
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
 from kubectl_unstick.cluster.view import Sweep, View, side_by_side
-from kubectl_unstick.kube import storage
 from kubectl_unstick.kube.nodes import is_ready
+from kubectl_unstick.kube.unwell import remember_unwell
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
+
+_AFTER_CLAIMS = (kinds.VOLUME, kinds.ATTACHMENT)
 
 
 async def suspects_of(
@@ -41,34 +43,33 @@ async def survey(view: View, namespace: str) -> list[Ref]:
         return bool(name) and namespaces is not None and name not in active
 
     def keep(obj: Object) -> bool:
+        if obj.whole and is_suspect(obj):
+            return True
         return obj.deleting or is_ending(obj.namespace) or is_record(obj)
 
-    def pick(obj: Object) -> Object | None:
-        here = not namespace or obj.namespace == namespace or _claimed_from(obj) == namespace
-        return obj if here and is_suspect(obj) else None
+    def pick(volume: Object) -> Object | None:
+        here = volume.get("spec.claimRef.namespace") == namespace
+        return volume if here and is_suspect(volume) else None
 
-    # A custom kind may be served at another version than its row names, or not at all.
-    served = {kind: kind for kind in (await view.api_resources()).stored()}
-    stored = [kind for kind in served if kind.namespaced or not namespace]
-    looked_at = [
-        kind if kind.built_in else served[kind]
-        for kind in inspected_kinds()
-        if (kind.built_in or kind in served) and kind != kinds.NAMESPACE
-        if kind.namespaced or kind == kinds.VOLUME or not namespace
+    async def volumes_of_its_claims() -> list[Object]:
+        return (await view.try_pick(kinds.VOLUME, pick) if namespace else None) or []
+
+    stored = (await view.api_resources()).stored()
+    here = [
+        kind for kind in stored if kind.namespaced or (not namespace and kind != kinds.NAMESPACE)
     ]
-    sweep, picked = await asyncio.gather(
-        view.search_cache(stored, namespace, keep),
-        side_by_side(view.try_pick(kind, pick, namespace) for kind in looked_at),
+    sweep, volumes = await asyncio.gather(
+        view.search_cache(here, namespace, keep, whole=inspected_kinds()), volumes_of_its_claims()
     )
-    whole = await _without_healthy_attachments(
-        view, [obj for listed in picked for obj in listed or []]
-    )
-    whole += namespaces or []
-    view.remember([*sweep.objects, *whole])
+    objects = await _without_healthy_attachments(view, sweep.objects)
+    objects += [*volumes, *(namespaces or [])]
+    view.remember(objects)
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
     await _hand_over_content(view, sweep, ending)
-    elsewhere = [obj for obj in (*sweep.objects, *whole) if obj.ref.scope_name not in ending]
+    elsewhere = [obj for obj in objects if obj.ref.scope_name not in ending]
+    # Of a claim and a volume that are stuck together, the one that comes first speaks for both.
+    elsewhere.sort(key=lambda obj: obj.kind in _AFTER_CLAIMS and not obj.deleting)
     suspects = [obj.ref for obj in elsewhere if obj.deleting or (obj.whole and is_suspect(obj))]
     found = [
         *(Ref(kinds.NAMESPACE, "", name) for name in sorted(ending)),
@@ -76,6 +77,9 @@ async def survey(view: View, namespace: str) -> list[Ref]:
         *suspects_among(elsewhere),
     ]
     view.focus_on(ref.scope_name for ref in found)
+    # Any other pod can have only an ailment, and a scan does not look into those.
+    pods = (obj for obj in objects if obj.kind == kinds.POD and is_suspect(obj))
+    await remember_unwell(view, (ref.scope_name for ref in found), pods)
     return list(dict.fromkeys(found))
 
 
@@ -84,13 +88,17 @@ async def _without_healthy_attachments(view: View, objects: list[Object]) -> lis
     quiet = {
         obj
         for obj in objects
-        if obj.kind == kinds.ATTACHMENT and not (obj.deleting or storage.driver_errors(obj))
+        if obj.kind == kinds.ATTACHMENT and not (obj.deleting or _has_error(obj))
     }
     if not quiet:
         return objects
     listed = await view.try_pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
     ready = set(listed or ())
-    return [obj for obj in objects if not (obj in quiet and obj.get("spec.nodeName") in ready)]
+    return [obj for obj in objects if not (obj in quiet and str(obj.get("spec.nodeName")) in ready)]
+
+
+def _has_error(attachment: Object) -> bool:
+    return bool(attachment.get("status.attachError") or attachment.get("status.detachError"))
 
 
 async def _namespaces(view: View, name: str) -> list[Object] | None:
@@ -99,11 +107,6 @@ async def _namespaces(view: View, name: str) -> list[Object] | None:
     ref = Ref(kinds.NAMESPACE, "", name)
     found = await view.try_get(ref)
     return [found] if found else None if view.was_unread(ref) else []
-
-
-def _claimed_from(obj: Object) -> str:
-    claim = storage.claim_ref(obj) if obj.kind == kinds.VOLUME else None
-    return claim.namespace if claim else ""
 
 
 async def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> None:

@@ -38,15 +38,18 @@ class _Loan(NamedTuple):
     take_back: Callable[[Object], Step | None]
 
 
-async def remove_exemptions(
-    session: Session, journal: Journal, exemptions: Iterable[tuple[Ref, str]]
+async def give_back(
+    session: Session,
+    journal: Journal,
+    exemptions: Iterable[tuple[Ref, str]],
+    agreed: Iterable[Step],
 ) -> bool:
-    """Each is a webhook configuration and a run. Extra replicas go too. Returns whether all did."""
+    """Each exemption is a webhook configuration and a run. Returns whether all has gone back."""
     loans = [_exemption(*each) for each in exemptions]
     loans += [
         _Loan(step.ref, session.run, "extra replica", _drop_replica)
-        for step, status in session.report.steps.items()
-        if step.action is Action.ADD_REPLICA and status is not Status.PLANNED
+        for step in agreed
+        if step.action is Action.DROP_REPLICA
     ]
     complete = True
     for loan in dict.fromkeys(loans):

@@ -13,7 +13,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.history import PastRun, PastStep
-from kubectl_unstick.model.kinds import API_SERVICE, RUN, VOLUME
+from kubectl_unstick.model.kinds import API_SERVICE, RUN, VOLUME, WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.text import count
@@ -23,6 +23,12 @@ from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.unstick import unstick
 from kubectl_unstick.safety.admission.exemptions import restoration
 from kubectl_unstick.safety.fallout.pending import is_going
+
+# The kinds that a saved copy brings back whole, and what each then does.
+_STATELESS = {
+    API_SERVICE: "it holds every deleted namespace",
+    **dict.fromkeys(WEBHOOK_CONFIGURATIONS, "it can refuse every write that it matches"),
+}
 
 
 class _IrreversibleError(Exception):
@@ -125,7 +131,7 @@ async def _plan(
 
 async def _reversal(context: CheckContext, done: PastStep) -> Step | None:
     """None if it is already as it was."""
-    if done.action.undo is Undo.RECREATE and done.ref.kind == API_SERVICE:
+    if done.action.undo is Undo.RECREATE and done.ref.kind in _STATELESS:
         return await _recreation(context, done)
     if done.action.undo is Undo.RERUN:
         # Doing it again needs the diagnosis and the consent that it needed the first time.
@@ -209,7 +215,7 @@ async def _recreation(context: CheckContext, done: PastStep) -> Step | None:
     copy = saved_copy(done)
     if copy is None:
         raise _IrreversibleError("its saved copy cannot be read")
-    consequence = "while its backend is down, it holds every deleted namespace"
+    consequence = f"while its backend is down, {_STATELESS[done.ref.kind]}"
     return Step(
         Action.CREATE, done.ref.by_name, "create it again", consequence, Create(copy.manifest())
     )

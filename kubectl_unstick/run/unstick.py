@@ -59,7 +59,8 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
             options.consent.yes and report.exit_code == Exit.OK and not options.consent.dry_run
         )
         interrupted, resumed = (interrupted, resumed) if tidy else ([], [])
-        clean = await cleanup.remove_exemptions(session, journal, _exemptions(session, interrupted))
+        agreed = [step for target in targets if target.agreed for step in target.shown or ()]
+        clean = await cleanup.give_back(session, journal, _exemptions(session, interrupted), agreed)
         await cleanup.list_kept(session, _retained(session, resumed))
         journal.close(report.exit_code, in_order=clean and report.exit_code == Exit.OK)
     named = {ref.by_name for ref in refs}

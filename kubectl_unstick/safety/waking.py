@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.objects import OUR_NAME, Object
+from kubectl_unstick.model.objects import OUR_NAME, Object, Ref
 from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.times import format_time
 from kubectl_unstick.model.writes import Change, Edit
@@ -22,6 +22,12 @@ def wake(context: CheckContext, obj: Object) -> Step:
     else:
         change = Change.of(obj, ("metadata", "annotations"), {_WOKEN: stamp})
     return step_on(obj, Action.WAKE, "wake its controller", Edit((change,)), "adds an annotation")
+
+
+def wake_command(context: CheckContext, ref: Ref) -> str:
+    """The same, for the user to run."""
+    stamp = f"{_WOKEN}={format_time(context.view.now)}"
+    return context.commands.kubectl("annotate", *ref.words, "--overwrite", stamp)
 
 
 def just_exempted(context: CheckContext) -> bool:

@@ -198,14 +198,15 @@ class TestTargets:
         assert cluster.get(healthy) == healthy
 
 
-def test_object_that_nothing_holds_gets_what_was_seen_and_no_guess(cluster, plugin, ns):
+def test_half_deleted_object_is_deleted_again(cluster, plugin, ns):
     crd = states.install_crd(cluster, objects.domain(ns))
     status = {"conditions": [{"type": "Ready", "status": "False", "message": "out of ink"}]}
     widget = cluster.create(objects.instance(crd, "one", ns, status=status))
     states.half_delete(cluster, widget)
     cluster.create(objects.warning(widget, "Jammed", "paper jam"))
 
-    result = plugin.now(f"{crd['metadata']['name']} one -n {ns} --yes --force", code=3)
+    result = plugin.now(f"{crd['metadata']['name']} one -n {ns} --yes")
 
-    result.mentions("no reason that we know", "out of ink", "paper jam")
-    assert not cluster.our_writes(ns)
+    result.mentions("lost delete", "out of ink", "paper jam")
+    assert cluster.get(widget) is None
+    assert [each.verb for each in cluster.our_writes(ns)] == ["delete"]

@@ -8,7 +8,7 @@ _LEAVES = {
     "server": "/CN=server",
     # The plugin runs as admin. The other two have their own names to stay out of the audit log.
     "admin": "/O=system:masters/CN=admin",
-    "controllers": "/O=system:masters/CN=controllers",
+    "controllers": "/O=system:masters/CN=system:kube-controller-manager",
     "harness": "/O=system:masters/CN=harness",
 }
 

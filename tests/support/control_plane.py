@@ -24,7 +24,10 @@ _AUDIT_POLICY = {
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
     "rules": [
-        {"level": "None", "users": ["controllers", "harness", "system:apiserver"]},
+        {
+            "level": "None",
+            "users": ["system:kube-controller-manager", "harness", "system:apiserver"],
+        },
         {"level": "Metadata", "verbs": ["get", "list", "watch"]},
         {"level": "Request"},
     ],

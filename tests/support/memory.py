@@ -174,13 +174,19 @@ class Memory:
         return Kind(group, "", "", rest[0]), namespace, "".join(rest[1:2])
 
     def _list(self, kind, namespace, query):
-        labels = dict(each.split("=") for each in query.get("labelSelector", "").split(",") if each)
+        terms = [each.partition("=") for each in query.get("labelSelector", "").split(",") if each]
+
+        def selected(labels):
+            return all(
+                labels.get(key) == value if eq else key in labels for key, eq, value in terms
+            )
+
         return [
             obj
             for ref, obj in self.objects.items()
             if ref.kind == kind
             and namespace in ("", ref.namespace)
-            and labels.items() <= (obj["metadata"].get("labels") or {}).items()
+            and selected(obj["metadata"].get("labels") or {})
         ]
 
     def _discovery(self, core):

@@ -18,7 +18,7 @@ from typing import NamedTuple
 PROJECT = Path(__file__).resolve().parents[2]
 NOW = "--older-than 0s"
 TIMEOUT = 150
-_CRASHES = ("Traceback (most recent call last)", "a bug in the plugin")
+_CRASHES = ("Traceback (most recent call last)", "a bug in the plugin", "cannot make sense of")
 
 
 class Result(NamedTuple):

@@ -74,6 +74,11 @@ def mark_running(cluster, pod):
     )
 
 
+def grace_is_over(cluster, pod):
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return cluster.field(pod, "metadata.deletionTimestamp") < now
+
+
 def pods_in(cluster, namespace):
     return cluster.list(objects.manifest("Pod", "", namespace))
 

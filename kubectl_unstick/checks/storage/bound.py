@@ -11,7 +11,7 @@ from kubectl_unstick.model.objects import Object
 
 
 async def explain(context: CheckContext, claim: Object) -> list[Finding]:
-    if claim.phase != "Bound":
+    if claim.phase != "Bound" or not context.is_target:
         return []
     bound = volume_ref(claim)
     for step in context.progress.steps(Action.SET_CLAIM_REF):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_unstick.checks.storage import released
+from kubectl_unstick.checks.storage import consumers, released
 from kubectl_unstick.checks.storage.describe import describe_volume
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.drivers import driver_controller
 from kubectl_unstick.kube.events import warnings
 from kubectl_unstick.kube.matching import class_of, mismatches
 from kubectl_unstick.kube.nodes import Health, node_named
-from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, users_of, volume_ref
+from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError
@@ -25,6 +25,16 @@ from kubectl_unstick.model.writes import Change, Edit
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
+# Kubernetes no longer has these provisioners, and asks a CSI driver in their place.
+_MIGRATED = {
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/azure-file": "file.csi.azure.com",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/portworx-volume": "pxd.portworx.com",
+    "kubernetes.io/vsphere-volume": "csi.vsphere.vmware.com",
+}
 
 
 async def explain(context: CheckContext, claim: Object) -> list[Finding]:
@@ -143,24 +153,39 @@ async def _new_volume(
             "it is pinned to a node that does not exist",
         )
         return replace(finding, state=State.FIXABLE, steps=[step])
+    provisioner = storage_class.get("provisioner") if storage_class else None
+    static = provisioner == _NO_PROVISIONER
+    free = [volume for volume in volumes if volume.phase == "Available" and not claim_ref(volume)]
+    compared = sorted(
+        ((mismatches(claim, volume), volume) for volume in free), key=lambda pair: len(pair[0])
+    )
+    fitting = [volume for unfit, volume in compared if not unfit]
     if (
         storage_class
         and storage_class.get("volumeBindingMode") == "WaitForFirstConsumer"
         and not pinned
     ):
-        return await _first_consumer(context, claim)
-    provisioner = storage_class.get("provisioner") if storage_class else None
-    if provisioner == _NO_PROVISIONER and context.view.is_unread(VOLUME):
+        none_fits = static and not (fitting or context.view.is_unread(VOLUME))
+        mismatch = _no_match(context, claim, storage_class, compared) if none_fits else None
+        return await consumers.explain(context, claim, fitting if static else [], mismatch)
+    if static and context.view.is_unread(VOLUME):
         return _pending(claim, Cause.UNREAD, "unread volumes", "the volumes could not be read")
-    free = [volume for volume in volumes if volume.phase == "Available" and not claim_ref(volume)]
-    compared = sorted(
-        ((mismatches(claim, volume), volume) for volume in free), key=lambda pair: len(pair[0])
-    )
-    if compared and not compared[0][0]:
-        return _binding(claim, compared[0][1])
-    if provisioner and provisioner != _NO_PROVISIONER:
+    if fitting:
+        return _binding(claim, fitting[0])
+    if provisioner and not static:
         return await _provisioner(context, claim, provisioner)
-    same_class = [pair for pair in compared if class_of(pair[1]) == ref.name]
+    return _no_match(context, claim, storage_class, compared)
+
+
+def _no_match(
+    context: CheckContext,
+    claim: Object,
+    storage_class: Object | None,
+    compared: list[tuple[list[str], Object]],
+) -> Finding:
+    """`compared` has each free volume with its mismatches, the nearest first."""
+    name = class_of(claim)
+    same_class = [pair for pair in compared if class_of(pair[1]) == name]
     evidence = [
         f"{volume.ref}: {line}" for unfit, volume in (same_class or compared)[:3] for line in unfit
     ]
@@ -174,8 +199,8 @@ async def _new_volume(
         )
         return _pending(claim, Cause.CLAIM_MISMATCH, "no matching volume", detail, advice, evidence)
     detail = (
-        f'storage class "{ref.name}" does not exist'
-        if ref.name
+        f'storage class "{name}" does not exist'
+        if name
         else "it has no storage class, and no volume fits"
     )
     advice = [
@@ -217,25 +242,16 @@ def _named_volume(context: CheckContext, claim: Object, volumes: list[Object]) -
     )
 
 
-async def _first_consumer(context: CheckContext, claim: Object) -> Finding | None:
-    placed = await users_of(context.view, claim.ref)
-    if not placed:
-        return None
-    pod = placed[0]
-    detail = "that pod already has a node, so the scheduler will never choose one for the claim"
-    delete = context.commands.kubectl("delete", *pod.ref.words)
-    advice = [f"recreate the pod, with a nodeSelector in place of any nodeName: {delete}"]
-    return _pending(claim, Cause.CONSUMER_ALREADY_PLACED, str(pod.ref), detail, advice)
-
-
-async def _provisioner(context: CheckContext, claim: Object, provisioner: str) -> Finding:
-    owner = await driver_controller(context, provisioner, claim.name, claim.uid)
-    advice = owner.advice or [f"install or start provisioner {provisioner}"]
+async def _provisioner(context: CheckContext, claim: Object, named: str) -> Finding:
+    driver = _MIGRATED.get(named, named)
+    owner = await driver_controller(context, driver, claim.name, claim.uid)
+    advice = owner.advice or [f"install or start provisioner {driver}"]
+    moved = [f"its class names {named}, which Kubernetes hands over to {driver}"]
     return _pending(
         claim,
         Cause.NOT_PROVISIONED,
-        f"provisioner {provisioner}",
+        f"provisioner {driver}",
         owner.detail,
         advice,
-        owner.evidence,
+        [*(moved if driver != named else []), *owner.evidence],
     )

@@ -81,6 +81,9 @@ async def review(context: CheckContext, plan: Plan) -> Plan:
 
 def _leave_to_controller(finding: Finding, refused: dict[Step, Refusal]) -> Finding:
     """Where a webhook is all that stops a working controller, exempting is the whole fix."""
+    if finding.cause is Cause.POD_NOT_STOPPING and not refused.keys().isdisjoint(finding.expects):
+        detail = "its node is Ready, but the server refuses the kubelet's final delete"
+        finding = replace(finding, cause=Cause.KUBELET_REFUSED, detail=detail, advice=[])
     if finding.state is State.INFO or not any(
         refused[step].hooks for step in finding.expects if step in refused
     ):

@@ -1,0 +1,81 @@
+"""Joins what was found below a workload into one chain, and says when our steps have freed it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.kube.events import conditions, warnings
+from kubectl_unstick.model.actions import Effect
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, Plan, State, settled, walk
+from kubectl_unstick.model.kinds import WORKLOADS
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.steps import Risk, Step
+
+# The least time that a pod gets to become Ready, and a controller to create it.
+_TIME_TO_START = 60.0
+
+
+def has_had_time(context: CheckContext, since: float) -> bool:
+    since = max(since, context.progress.last_work)
+    return context.view.now > since + max(_TIME_TO_START, context.intent.stuck_after)
+
+
+def in_detail(context: CheckContext) -> bool:
+    """`scan` only counts ailments, so it reads nothing that would only describe one."""
+    return context.mode is not Mode.READ
+
+
+async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
+    return conditions(obj) + await warnings(context.view, obj) if in_detail(context) else []
+
+
+def link(context: CheckContext, obj: Object, detail: str, children: Sequence[Finding]) -> Finding:
+    """The row of an object that is only as stuck as what is below it."""
+    active = [each for _, each in walk(children) if each.state is not State.INFO]
+    causes = [each for each in active if not each.cause.is_ailment] or active
+    finding = Finding(
+        obj.ref,
+        Cause.NOT_READY,
+        State.WAITING,
+        "",
+        detail,
+        min((each.since for each in causes if each.since), default=None),
+        children=children,
+        goal="Ready",
+    )
+    return _as_target(context, obj, finding) if context.is_target else finding
+
+
+def _as_target(context: CheckContext, obj: Object, finding: Finding) -> Finding:
+    plan = Plan(obj.ref, [finding])
+    ends = [each for each in plan.chain if not each.children]
+    if context.progress.underway and all(each.cause is Cause.STARTING for each in ends):
+        return freed(context, obj, "free to start")
+    under_way = context.progress.applied and any(
+        not each.cause.is_ailment for each in plan.having(State.WAITING)
+    )
+    if not (plan.steps or under_way):
+        return finding
+
+    def change(each: Finding) -> Finding:
+        # One pod's crash loop is no reason to leave another pod stuck.
+        state = State.WAITING if each.cause.is_ailment else each.state
+        return replace(each, state=state, steps=[_with_a_risk(step) for step in each.steps])
+
+    goal = next((each.goal for each in ends if each.cause is Cause.OUTDATED_POD), "free to start")
+    return replace(plan.changed(change).findings[0], goal=goal)
+
+
+def freed(context: CheckContext, obj: Object, how: str) -> Finding:
+    """Starting can take any time, and is the application's own work, so we do not wait for it."""
+    watch = context.commands.kubectl("get", *obj.ref.words, "--watch")
+    return settled(obj, f"{how}, and not Ready yet; to follow it: {watch}")
+
+
+def _with_a_risk(step: Step) -> Step:
+    """Naming a workload is no consent to lose its pods."""
+    destroys = step.ref.kind in WORKLOADS and step.action.effect is not Effect.HARMLESS
+    return replace(step, risks=frozenset({Risk.IN_USE})) if destroys and not step.risks else step

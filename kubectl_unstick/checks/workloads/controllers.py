@@ -1,0 +1,159 @@
+"""A Deployment, ReplicaSet, StatefulSet, DaemonSet or Job that lacks Ready pods."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from kubectl_unstick.checks.workloads import chain, creation, revisions
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.pods import awaits_volumes
+from kubectl_unstick.kube.storage import claim_names
+from kubectl_unstick.kube.unwell import unwell_pods
+from kubectl_unstick.kube.workloads import is_healthy, is_observed, job_state, replicas
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State, has_real_cause, settled
+from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
+from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.times import parse_time
+from kubectl_unstick.safety import extra_replica
+
+_FAILED_PODS_SHOWN = 3
+
+
+async def explain(context: CheckContext, workload: Object) -> list[Finding]:
+    if workload.kind == JOB and job_state(workload):
+        return [await _ended_job(context, workload)]
+    # Our own replica is taken back first. It may be all that is not Ready.
+    if context.is_target and extra_replica.LABEL in workload.labels:
+        return []
+    counts = replicas(workload)
+    if is_healthy(workload):
+        return [
+            settled(workload, str(counts) if context.progress.underway else f"not stuck: {counts}")
+        ]
+    creators, uids = [workload], [workload.uid]
+    if workload.kind == DEPLOYMENT:
+        owned = await _replica_sets(context.view, workload)
+        creators, uids = list(filter(None, owned.values())), list(owned)
+    index = await unwell_pods(context.view, workload.namespace)
+    pods = [pod for uid in uids for pod in index.of(uid)]
+    found = [each for one in creators for each in await creation.explain(context, workload, one)]
+    found += await _pods(context, workload, pods)
+    back = workload.kind == STATEFUL_SET and revisions.came_back(context, workload, pods)
+    if back and all(each.cause in (Cause.STARTING, Cause.UNSCHEDULABLE) for each in found):
+        return [chain.freed(context, workload, back)]
+    if workload.get("spec.paused") and (counts.outdated or not found):
+        resume = context.commands.kubectl("rollout", "resume", *workload.ref.words)
+        found.append(_on_hold(workload, "its rollout is paused", resume))
+    finding = chain.link(context, workload, str(counts), found) if found else None
+    if finding and (finding.cause is Cause.SETTLED or has_real_cause(found)):
+        return [finding]
+    said = await chain.what_it_says(context, workload)
+    return [replace(finding or await _no_pod_to_blame(context, workload), evidence=said)]
+
+
+async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> list[Finding]:
+    wedging = revisions.wedging_pod(workload, pods) if workload.kind == STATEFUL_SET else None
+    progressing = _makes_progress(workload, pods)
+    findings, waited_for = [], set()
+    for pod in pods:
+        if pod.deleting:
+            findings += await _stopping(context, pod)
+            continue
+        # A claim is told once, so a second pod that waits for it would seem to have no reason.
+        claims = frozenset(claim_names(pod)) if awaits_volumes(pod) else None
+        if claims and claims in waited_for:
+            continue
+        waited_for.add(claims)
+        for finding in await context.follow(pod):
+            if pod is wedging:
+                finding = revisions.outdated(workload, pod, finding)
+            elif progressing and finding.cause is Cause.UNEXPLAINED:
+                detail = "it is starting, and the rollout is making progress"
+                finding = replace(finding, cause=Cause.STARTING, state=State.WAITING, detail=detail)
+            findings.append(finding)
+    return findings
+
+
+async def _stopping(context: CheckContext, pod: Object) -> list[Finding]:
+    held = [] if context.is_young(pod.deleted_at) else await context.follow_deletion(pod)
+    return held or [Finding(pod.ref, Cause.NOT_READY, State.WAITING, "", "it is stopping")]
+
+
+def _makes_progress(workload: Object, unwell: list[Object]) -> bool:
+    """Some new pods are Ready, and the Deployment's own deadline has not passed."""
+    rolling = workload.condition("Progressing").get("reason") == "ReplicaSetUpdated"
+    unready = sum(not pod.deleting for pod in unwell)
+    return bool(rolling and workload.get("status.updatedReplicas", 0) > unready)
+
+
+async def _no_pod_to_blame(context: CheckContext, workload: Object) -> Finding:
+    counts = replicas(workload)
+    moves = (each.get("lastUpdateTime") for each in workload.conditions)
+    times = map(parse_time, (*moves, *(writer.get("time") for writer in workload.writers)))
+    since = max(filter(None, times), default=workload.created_at)
+    finding = Finding(workload.ref, Cause.NOT_READY, State.WAITING, "", "", since, goal="Ready")
+    if workload.kind == JOB and workload.get("status.failed"):
+        detail = f"{counts}; it tries again after each failure"
+        return replace(finding, detail=detail, children=await _failed_pods(context, workload))
+    if _makes_progress(workload, []) or not chain.has_had_time(context, since):
+        return replace(finding, detail=f"{counts}; its controller is at work")
+    if context.view.is_unread(POD, workload.namespace):
+        why = "its pods could not be read"
+    elif is_observed(workload):
+        why = "we do not know why"
+    else:
+        why = "kube-controller-manager has not seen its latest change"
+    return replace(finding, cause=Cause.UNEXPLAINED, state=State.BLOCKED, detail=f"{counts}; {why}")
+
+
+async def _ended_job(context: CheckContext, job: Object) -> Finding:
+    if job_state(job) == "Complete":
+        return settled(job, "not stuck: it has completed")
+    if job_state(job) == "Suspended":
+        resume = context.commands.kubectl(
+            "patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}'
+        )
+        return _on_hold(job, "it is suspended", resume)
+    failure = job.condition("Failed")
+    return Finding(
+        job.ref,
+        Cause.FAILED,
+        State.BLOCKED,
+        "",
+        f"it has failed, and starts no more pods: {failure.get('reason')}",
+        evidence=await chain.what_it_says(context, job),
+        children=await _failed_pods(context, job),
+    )
+
+
+def _on_hold(workload: Object, detail: str, resume: str) -> Finding:
+    advice = [f"to resume it: {resume}"]
+    return Finding(workload.ref, Cause.ROLLOUT_PAUSED, State.BLOCKED, "", detail, advice=advice)
+
+
+async def _failed_pods(context: CheckContext, job: Object) -> list[Finding]:
+    def pick(pod: Object) -> Object | None:
+        return pod if pod.phase == "Failed" and pod.controller.get("uid") == job.uid else None
+
+    pods = await context.view.try_pick(POD, pick, job.namespace) if chain.in_detail(context) else []
+    latest = sorted(pods or [], key=lambda pod: -pod.created_at)[:_FAILED_PODS_SHOWN]
+    return [each for pod in latest if not pod.deleting for each in await context.follow(pod)]
+
+
+async def _replica_sets(view: View, deployment: Object) -> dict[str, Object | None]:
+    """By uid. Only those that lack pods are kept whole."""
+    scope = "" if view.is_focus(deployment.namespace) else deployment.namespace
+
+    def pick(each: Object) -> tuple[str, str, Object | None]:
+        return each.controller.get("uid", ""), each.uid, None if is_healthy(each) else each
+
+    async def index() -> dict[str, dict[str, Object | None]]:
+        by_owner: dict[str, dict[str, Object | None]] = defaultdict(dict)
+        for owner, uid, replica_set in await view.try_pick(REPLICA_SET, pick, scope) or []:
+            by_owner[owner][uid] = replica_set
+        return by_owner
+
+    return (await view.once(("replica sets", scope), index)).get(deployment.uid, {})

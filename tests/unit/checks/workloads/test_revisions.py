@@ -1,0 +1,94 @@
+"""When deleting a StatefulSet's pod helps, and when the same pod would come back."""
+
+import pytest
+
+from support import memory_workloads as given
+from support import objects
+from support.memory import causes, is_blocked, risks, steps
+
+REVISION = "controller-revision-hash"
+
+
+def stateful_set(world, **spec):
+    given.node(world)
+    status = {"currentRevision": "v1", "updateRevision": "v3", "currentReplicas": 2}
+    fields = {
+        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}},
+        **spec,
+    }
+    return given.workload(world, "StatefulSet", "db", 3, 2, status=status, **fields)
+
+
+def pod(world, owner, ordinal, revision, waiting="CrashLoopBackOff", **more):
+    return given.pod(
+        world, owner, f"db-{ordinal}", waiting=waiting, labels={REVISION: revision}, **more
+    )
+
+
+def test_only_the_first_outdated_pod_is_deleted(world):
+    db = stateful_set(world)
+    for ordinal in (2, 1):
+        pod(world, db, ordinal, "v2")
+
+    plan = world.plan(db)
+
+    assert (steps(plan), risks(plan), is_blocked(plan)) == ([("delete", "db-1")], {"in-use"}, False)
+    assert world.scan() == ["db"]
+
+
+def test_named_pod_is_never_deleted(world):
+    plan = world.plan(pod(world, stateful_set(world), 2, "v2"))
+
+    assert (causes(plan), steps(plan)) == (["outdated-pod"], [])
+
+
+@pytest.mark.parametrize(
+    ("revisions", "spec"),
+    [
+        ({2: "v3"}, {}),
+        ({0: "v1", 2: "v3"}, {}),
+        ({2: "v2"}, {"podManagementPolicy": "Parallel"}),
+        ({2: "v2"}, {"updateStrategy": {"type": "OnDelete"}}),
+        ({0: "v1"}, {"updateStrategy": {"rollingUpdate": {"partition": 2}}}),
+        ({0: "v1"}, {"updateStrategy": {"type": "RollingUpdate"}}),
+    ],
+    ids=["newest", "newest fails too", "parallel", "on delete", "partition", "implied partition"],
+)
+def test_nothing_is_written_where_it_would_not_help(world, revisions, spec):
+    db = stateful_set(world, **spec)
+    for ordinal, revision in revisions.items():
+        pod(world, db, ordinal, revision)
+
+    plan = world.plan(db)
+
+    assert (steps(plan), is_blocked(plan)) == ([], True)
+    assert world.scan() == []
+
+
+@pytest.mark.parametrize(("image", "helps"), [("app.invalid/app", False), ("mended", True)])
+def test_new_revision_must_change_a_bad_image(world, image, helps):
+    db = stateful_set(world, pod=objects.pod_spec(containers=[{"name": "app", "image": image}]))
+    pod(world, db, 2, "v2", "ImagePullBackOff")
+
+    assert bool(steps(world.plan(db))) == helps
+
+
+def test_pod_on_a_dead_node_is_not_taken_for_a_wedge(world):
+    db = stateful_set(world)
+    given.node(world, "n2", "Unknown")
+    pod(world, db, 2, "v2", node="n2")
+
+    assert steps(world.plan(db)) == []
+
+
+@pytest.mark.parametrize(("waiting", "freed"), [(None, True), ("CrashLoopBackOff", False)])
+def test_goal_is_a_new_pod_that_does_not_fail(world, waiting, freed):
+    db = stateful_set(world)
+    old = pod(world, db, 2, "v2")
+    world.applied(world.plan(db))
+    world.remove(old)
+    assert not world.plan(db).result
+
+    pod(world, db, 2, "v3", waiting, age=0)["metadata"]["uid"] = "new"
+
+    assert bool(world.plan(db).result) == freed
