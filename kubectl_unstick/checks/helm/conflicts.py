@@ -116,7 +116,7 @@ async def _explain_object(
             Cause.HELM_FIELD_CONFLICT,
             State.FIXABLE,
             managed_fields.spell(field),
-            f"manager {some(names)} {_values(obj, same[0])}",
+            f"manager {some(names)} changed it{_values(obj, same[0])}",
             parse_time(same[0].entry.get("time")),
             [f"{name}: {owners[name].detail}" for name in names if name in owners],
             steps=steps,
@@ -130,9 +130,9 @@ async def _explain_object(
 
 def _values(obj: Object, conflict: Conflict) -> str:
     if obj.kind == SECRET:
-        return "set another value than the chart's"
+        return ""
     live, wanted = (excerpt(compact(value), 80) for value in (conflict.live, conflict.wanted))
-    return f"set {live}, and the chart says {wanted}"
+    return f" to {live}; the chart says {wanted}"
 
 
 def _release(obj: Object, conflicts: list[Conflict], *, doubt: bool) -> Step:

@@ -30,7 +30,7 @@ async def plan(context: CheckContext, release: Release) -> Plan:
         else "helm can work on it again"
     )
     step = release.latest.marking(Action.MARK_FAILED, "failed", consequence, context.commands)
-    blockers, notes = await upgrade.outlook(context, release)
+    blockers, notes, _ = await upgrade.outlook(context, release)
     # A repair of this very record marks it too.
     step = next((s for each in blockers for s in each.steps if s.ref == step.ref), step)
     detail = "its helm was cut off, or is still at work"

@@ -25,24 +25,23 @@ class Outlook(NamedTuple):
     # The blockers, for a command that is about them. Any other command gets them as notes.
     findings: list[Finding]
     notes: list[str]
+    is_blocked: bool = False
 
 
 async def plan(context: CheckContext, release: Release) -> Plan:
     """For a release that is not locked."""
     status, did = release.latest.status, context.progress.did
     state = f"revision {release.latest.revision} is {status}"
-    done = "not locked" if status == "failed" else "not stuck"
+    findings, notes, is_blocked = await outlook(context, release)
+    if findings:
+        planned = Plan(release.ref, findings, goal="repaired", notes=notes)
+        return planned if planned.steps else planned.changed(_as_dead_end)
+    done = "not locked" if status == "failed" or is_blocked else "not stuck"
     if status == "failed" and did(Action.MARK_FAILED):
         done = "uninstall cancelled" if context.intent.rescue else "unlocked"
     elif was_repaired(context):
         done = "repaired"
-    if status == UNINSTALLED:
-        return Plan(release.ref, result=f"{done}: {state}")
-    findings, notes = await outlook(context, release)
-    if not findings:
-        return Plan(release.ref, result=f"{done}: {state}", notes=notes)
-    planned = Plan(release.ref, findings, goal="repaired", notes=notes)
-    return planned if planned.steps else planned.changed(_as_dead_end)
+    return Plan(release.ref, result=f"{done}: {state}", notes=notes)
 
 
 def was_repaired(context: CheckContext) -> bool:
@@ -54,7 +53,7 @@ def _as_dead_end(finding: Finding) -> Finding:
 
 
 async def outlook(context: CheckContext, release: Release) -> Outlook:
-    if context.purpose is Purpose.SURVEY:
+    if context.purpose is Purpose.SURVEY or release.latest.status == UNINSTALLED:
         return Outlook([], [])
     asked = context.intent.repair or context.purpose is Purpose.EXPLAIN
     locked = release.latest.status in STUCK
@@ -79,7 +78,7 @@ async def outlook(context: CheckContext, release: Release) -> Outlook:
     elif is_due and not blockers:
         notes += await next_steps(context, release)
     flag = "" if context.intent.repair else "--repair"
-    return Outlook([_needing(flag, each) for each in blockers if asked], notes)
+    return Outlook([_needing(flag, each) for each in blockers if asked], notes, bool(blockers))
 
 
 async def _blockers(context: CheckContext, release: Release, *, forced: bool) -> list[Finding]:

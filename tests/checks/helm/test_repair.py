@@ -1,5 +1,6 @@
 """What stops an upgrade besides a lock. Real Helm fails before each repair, and works after it."""
 
+import gzip
 import json
 import re
 
@@ -61,7 +62,8 @@ def test_kind_that_has_gone_is_dropped(cluster, plugin, helm, ns):
     assert "from current release manifest" in helm.run("upgrade", *chart, succeeds=False)
 
     why = plugin(f"why helm app -n {ns}", code=3).mentions("PodSecurityPolicy policy/v1beta1")
-    plugin(f"helm app -n {ns} --yes").mentions("PodSecurityPolicy policy/v1beta1", "--repair")
+    plain = plugin(f"helm app -n {ns} --yes").mentions("PodSecurityPolicy policy/v1", "--repair")
+    assert "not stuck" not in plain.output
     planned = plugin(f"helm --all -n {ns} --repair --dry-run").mentions("strict")
     assert not cluster.our_writes(ns)
 
@@ -91,6 +93,22 @@ def test_version_that_has_gone_is_rewritten(cluster, plugin, helm, ns):
     helm.follow(result, "upgrade --install", chart)
     assert cluster.is_untouched(before)
     assert cluster.field(before, "spec") == {"size": 2}
+
+
+@helm_4
+def test_managers_alone_name_a_version_that_has_gone(plugin, helm, ns):
+    outlive_v1(helm)
+    # As a tool that mends only the record leaves it.
+    payload = json.dumps(helm.payload(1)).replace(".example/v1", ".example/v2")
+    helm.overwrite(1, gzip.compress(payload.encode()))
+    chart = helm.chart(SETTINGS, widget(helm, "v2", 2))
+    refusal = helm.run("upgrade", *chart, succeeds=False)
+    assert "request to convert CR to an invalid group/version" in refusal
+
+    plugin(f"why helm app -n {ns}", code=3).mentions("managedFields")
+    plugin(f"helm app -n {ns} --repair --yes")
+
+    helm.run("upgrade", *chart)
 
 
 @helm_4

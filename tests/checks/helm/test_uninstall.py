@@ -1,5 +1,8 @@
 """Finishing and cancelling an uninstall that real Helm began."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
+
 from support import objects, states
 from support.helm_states import (
     BUSY,
@@ -15,6 +18,7 @@ from support.helm_states import (
 )
 from support.objects import finalizer, manifest
 from support.storage import POLICY
+from support.waiting import wait_for
 
 
 @both_helms
@@ -133,9 +137,11 @@ def test_failed_delete_hook_is_named_at_any_age(cluster, plugin, helm, ns):
     job = hook("pre-delete")
     job["spec"]["backoffLimit"] = 0
     helm.install(SETTINGS, objects.crd(objects.domain(ns)), job)
-    with helm.running("uninstall", until=lambda: states.pods_in(cluster, ns)):
-        cluster.set_status(states.pods_in(cluster, ns)[0], phase="Failed")
-        cluster.wait_condition(placed(helm, job), "Failed")
+    with ThreadPoolExecutor() as pool:
+        refusal = pool.submit(helm.run, "uninstall", succeeds=False)
+        (pod,) = wait_for(lambda: states.pods_in(cluster, ns), "the hook's pod")
+        cluster.set_status(pod, phase="Failed")
+    assert re.search("job migrate failed: BackoffLimitExceeded|Job Failed", refusal.result())
     log = f"kubectl logs job.batch/migrate -n {ns}"
 
     why = plugin(f"why helm app -n {ns}", code=3).mentions("BackoffLimitExceeded", log)

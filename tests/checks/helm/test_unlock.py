@@ -103,7 +103,7 @@ def test_config_map_driver(cluster, plugin, ns, tmp_path, major):
     lock_upgrade(helm)
 
     planned = plugin.now(f"helm app -n {ns} --dry-run -o json")
-    result = plugin.now(f"helm app -n {ns} --yes")
+    result = plugin.now(f"helm app -n {ns} --yes --context test").mentions("--kube-context")
 
     assert helm.statuses() == ["deployed", "failed"]
     assert PRIVATE_VALUE not in planned.output + result.output
