@@ -105,9 +105,9 @@ def draw_command(world, state):
     if "why" not in words:
         words += ["--yes", *(["--allow", ",".join(allowed)] if allowed else [])]
     # A run that waits for a kubelet which does not answer has to give up.
-    answers = world.kubelet == PROMPT or "--wait" in words or form.goal is goals.active
-    waits = state.has_pods and not answers
-    words += ["--timeout", "20s" if waits else "60s"]
+    sits_out = "--wait" in words or form.goal is goals.active
+    waits = state.has_pods and world.kubelet != PROMPT and not sits_out
+    words += ["--timeout", "20s" if waits else "150s" if sits_out else "60s"]
     undo = pick(dice, {"": 2 if waits else 6, "at once": 3, "once the world has settled": 1})
     others = [key for key in world.things if "-f" in words and dice.random() < 0.6]
     others = tuple(key for key in others if key != target)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from support.worlds import oracle, users
 from support.worlds.connection import Connected
 from support.worlds.drawing import draw
-from support.worlds.model import LATE, World
+from support.worlds.model import World
 from support.worlds.playing import play
 
 # A world mostly waits for Kubernetes' controllers.
@@ -48,8 +48,6 @@ def search(cluster, plugin_file, seeds, jobs=JOBS):
 
     # The x keeps one world's name from being part of another's.
     worlds = [draw(seed, f"world{seed}x") for seed in seeds]
-    # These wait longest, and are played twice.
-    worlds.sort(key=lambda world: world.kubelet != LATE)
 
     def verdict(world):
         started = time.monotonic()
