@@ -4,26 +4,29 @@ import pytest
 
 from support import kills
 
-KINDS_OF_WRITE = {
-    kills.namespace_with_webhook: "retain exempt remove-finalizers finalize unexempt",
-    kills.leftovers: "reopen remove-finalizers",
-    kills.volume_rescue: "retain remove-finalizers create",
-    kills.claim_rescue: "retain set-claim-ref remove-finalizers create",
-    kills.helm_uninstall: "retain mark-uninstalling delete remove-finalizers delete-record",
-}
+LONGEST = (
+    kills.namespace_with_webhook,
+    kills.leftovers,
+    kills.volume_rescue,
+    kills.claim_rescue,
+    kills.helm_uninstall,
+    kills.drain,
+    kills.claim_removal,
+)
 
 
-@pytest.mark.parametrize("build", KINDS_OF_WRITE)
+@pytest.mark.parametrize("build", LONGEST)
 def test_same_command_reaches_the_goal_however_often_it_is_killed(
     cluster, plugin, storage, tmp_path, build
 ):
-    job, killed_at = build(cluster, storage, tmp_path), set()
+    killed_at = set()
 
     def is_new(_, action):
         return action not in killed_at
 
-    while (last := kills.run_until(plugin, cluster, job, is_new, applied=True)).action:
-        killed_at.add(last.action)
+    with kills.under_way(plugin, build(cluster, storage, tmp_path)) as job:
+        while (last := kills.run_until(plugin, cluster, job, is_new, applied=True)).action:
+            killed_at.add(last.action)
+        job.check(last.result)
 
-    job.check(last.result)
-    assert killed_at >= set(KINDS_OF_WRITE[build].split())
+    assert killed_at >= set(kills.JOBS[build].split())

@@ -1,5 +1,6 @@
 """Jobs of several writes, and a way to kill a run at any one of those writes."""
 
+import contextlib
 import json
 import signal
 import threading
@@ -11,11 +12,25 @@ from support.plugin import NOW
 from support.relay import RESET, Relay
 from support.storage import POLICY, PROVISIONER_FINALIZER
 from support.waiting import wait_for
+from support.workloads import Site, uid
+
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
 
 class Job(NamedTuple):
     line: str
     check: object  # Asserts the goal, given the result of the run that reached it.
+    # Makes a context in which the parts of a cluster that we lack are played.
+    meanwhile: object = contextlib.nullcontext
+    # A command to run first. Its run's id takes the place of RUN in `line`.
+    first: str = ""
+
+
+@contextlib.contextmanager
+def under_way(plugin, job):
+    with job.meanwhile():
+        run = plugin(job.first).json["run"] if job.first else ""
+        yield job._replace(line=job.line.replace("RUN", run))
 
 
 class Kill(NamedTuple):
@@ -145,8 +160,186 @@ def helm_uninstall(cluster, storage, folder):
     return _job(f"helm app -n {name} --uninstall", check)
 
 
-def _job(line, check):
-    return Job(f"{line} --yes {NOW} -o json", check)
+def helm_unlock(cluster, storage, folder):
+    name = storage.namespace
+    helm, settings = Helm(cluster, name, folder), objects.manifest("ConfigMap", "settings", name)
+    helm.install(settings)
+    slow = objects.workload("Deployment", "web", name)
+    helm.kill_during(
+        "upgrade", *helm.chart(settings, slow), "--wait", until=lambda: cluster.get(slow)
+    )
+
+    def check(_):
+        assert helm.statuses() == ["deployed", "failed"]
+
+    return _job(f"helm app -n {name}", check)
+
+
+def scale_down(cluster, storage, folder):
+    name = storage.namespace
+    workload, _, claim, volume = storage.stateful_set()
+    cluster.delete(claim)
+
+    def check(result):
+        assert (cluster.field(workload, "spec.replicas"), cluster.get(claim)) == (0, None)
+        _assert_kept(cluster, volume, result)
+
+    line = f"pvc data-db-0 -n {name} --allow in-use"
+    return _job(line, check, meanwhile=lambda: states.kubelet(cluster, name))
+
+
+def dead_node(cluster, storage, folder):
+    volume, claim = storage.bound()
+    pod, attachment, node = storage.pod(), storage.attachment(), storage.node()
+    cluster.set_status(node, volumesInUse=[f"kubernetes.io/csi/{storage.driver}^{storage.handle}"])
+    states.set_ready(cluster, node, False)
+    cluster.delete(pod)
+
+    def check(_):
+        assert (cluster.get(pod), cluster.get(attachment)) == (None, None)
+        assert str(cluster.field(node, "spec.taints")).count("out-of-service") == 1
+        assert cluster.is_untouched(claim)
+        assert cluster.field(volume, "status.phase") == "Bound"
+
+    line = f"volumeattachment {attachment['metadata']['name']} --allow node-down,in-use"
+    return _job(line, check, meanwhile=lambda: storage.attacher(attachment))
+
+
+def unpin(cluster, storage, folder):
+    storage.storage_class("WaitForFirstConsumer")
+    claim = storage.claim(annotations={_SELECTED_NODE: f"{storage.namespace}-retired"})
+
+    def check(_):
+        assert cluster.is_untouched(claim)
+        assert _SELECTED_NODE not in str(cluster.field(claim, "metadata.annotations"))
+
+    return _job(f"pvc data -n {storage.namespace}", check)
+
+
+def owner_cycle(cluster, storage, folder):
+    name = storage.namespace
+    first = cluster.create(objects.held("first", name))
+    second = cluster.create(objects.held("second", name, ownerReferences=objects.owned_by(first)))
+    cluster.patch(first, {"metadata": {"ownerReferences": objects.owned_by(second)}})
+    states.let_garbage_collector_catch_up(cluster, name)
+    for each in (first, second):
+        cluster.delete(each, propagationPolicy="Foreground")
+
+    def check(_):
+        assert cluster.get(first) is None
+
+    return _job(f"cm first -n {name}", check)
+
+
+def undo(cluster, storage, folder):
+    name = storage.namespace
+    notes = cluster.create(objects.held("notes", name))
+
+    def check(_):
+        assert cluster.field(notes, "metadata.finalizers") == notes["metadata"]["finalizers"]
+
+    first = f"patch-finalizers cm notes -n {name} --yes --allow in-use -o json"
+    return _job("undo RUN", check, first=first)
+
+
+def lost_delete(cluster, storage, folder):
+    name = storage.namespace
+    crd = states.install_crd(cluster, objects.domain(name))
+    widget = states.half_delete(cluster, cluster.create(objects.instance(crd, "one", name)))
+
+    def check(_):
+        assert cluster.get(widget) is None
+
+    return _job(f"{crd['metadata']['name']} one -n {name}", check)
+
+
+def wedged_stateful_set(cluster, storage, folder):
+    site = Site(cluster, storage.namespace)
+    _, good, bad = site.wedged()
+
+    def check(_):
+        assert cluster.field(bad, "spec.containers") != bad["spec"]["containers"]
+        assert cluster.get(bad)
+        assert cluster.is_untouched(good)
+
+    return _job(f"sts db -n {site.namespace} --allow in-use", check, meanwhile=site.kubelet)
+
+
+def webhook_deadlock(cluster, storage, folder):
+    site = Site(cluster, storage.namespace)
+    site.node("a")
+    hooks, *_ = site.deadlock()
+
+    def check(_):
+        assert (len(site.pods("hook")), site.pods("web")) == (1, [])
+        for each in hooks:
+            assert cluster.field(each, "webhooks") == each["webhooks"]
+            cluster.delete(each)
+
+    return _job(f"deploy hook -n {site.namespace} --allow webhook", check)
+
+
+def drain(cluster, storage, folder):
+    site = Site(cluster, storage.namespace)
+    _, deployment, first, budget = site.lone_replica()
+    site.node("b")
+
+    def check(_):
+        now = cluster.get(deployment)
+        assert (now["spec"], now["metadata"].get("labels")) == (deployment["spec"], None)
+        assert not cluster.is_untouched(first)
+        assert cluster.field(budget, "spec") == budget["spec"]
+        cluster.wait(deployment, "status.readyReplicas", 1)
+
+    return _job(f"node {site.namespace}-a --allow in-use", check, meanwhile=site.kubelet)
+
+
+def claim_removal(cluster, storage, folder):
+    pod, claim, volume = Site(cluster, storage.namespace).pinned(storage)
+
+    def check(_):
+        assert cluster.is_untouched(volume)
+        assert cluster.field(volume, POLICY) == "Retain"
+        assert uid(cluster.wait(claim)) != uid(claim)
+        cluster.wait(pod)
+
+    return _job(f"pvc data-db-0 -n {storage.namespace} --remove --allow data-loss,in-use", check)
+
+
+def webhook_removal(cluster, storage, folder):
+    hooks = Site(cluster, storage.namespace).webhook(["CREATE"])
+
+    def check(_):
+        assert cluster.get(hooks) is None
+
+    line = f"validatingwebhookconfiguration {storage.namespace} --remove --allow webhook"
+    return _job(line, check)
+
+
+# Each with the actions of the writes at which it must have been killed.
+JOBS = {
+    namespace_with_webhook: "retain exempt remove-finalizers finalize unexempt",
+    helm_uninstall: "retain mark-uninstalling delete remove-finalizers delete-record",
+    leftovers: "reopen remove-finalizers",
+    volume_rescue: "retain remove-finalizers create",
+    claim_rescue: "retain set-claim-ref remove-finalizers create",
+    webhook_deadlock: "exempt wake unexempt",
+    drain: "add-replica evict drop-replica",
+    claim_removal: "retain delete",
+    scale_down: "retain scale-down",
+    dead_node: "delete taint",
+    owner_cycle: "unblock-owner remove-finalizers",
+    wedged_stateful_set: "delete",
+    helm_unlock: "mark-failed",
+    unpin: "unpin",
+    undo: "revert",
+    lost_delete: "delete",
+    webhook_removal: "delete",
+}
+
+
+def _job(line, check, **more):
+    return Job(f"{line} --yes {NOW} -o json", check, **more)
 
 
 def _assert_kept(cluster, volume, result):
