@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import bundle, objects, tools
+from support import bundle, objects, snapshots, tools
 from support.cluster import Cluster
 from support.control_plane import ControlPlane
 from support.disks import Disks
@@ -26,6 +26,8 @@ def _shared_folder(config):
     if _SHARED_FOLDER not in config.stash:
         plane = ControlPlane().__enter__()
         config.add_cleanup(plane.stop)
+        # They change what a user with few rights may do, so no test may add them halfway.
+        snapshots.install(plane.cluster)
         # Here, while the cores are free: nearly every test waits for it.
         bundle.built_project(plane.cluster)
         config.stash[_SHARED_FOLDER] = str(plane.folder)

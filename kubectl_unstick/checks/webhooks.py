@@ -16,7 +16,7 @@ from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import parse_run_time
 from kubectl_unstick.model.writes import Change, Delete
 from kubectl_unstick.safety.admission.exemptions import dead_webhook
-from kubectl_unstick.safety.leftover_webhooks import remove_command
+from kubectl_unstick.safety.leftover_webhooks import left_with, remove_command
 
 
 async def explain(context: CheckContext, configuration: Object) -> list[Finding]:
@@ -42,8 +42,9 @@ async def explain(context: CheckContext, configuration: Object) -> list[Finding]
         if trouble := await hook.backend.trouble(context.view):
             finding = dead_webhook(hook, trouble)
             # Its other webhooks may be at work.
+            kin = await left_with(context.view, [configuration.ref])
             way_out = (
-                remove_command(context, configuration.ref)
+                remove_command(context, dict.fromkeys([*kin, configuration.ref]))
                 if leftover
                 else context.commands.kubectl("edit", *configuration.ref.words)
             )

@@ -9,7 +9,7 @@ from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import risk_names
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.report.lines import Tone, marked
+from kubectl_unstick.report.lines import Tone, about, marked
 from kubectl_unstick.run.grouping import roots
 
 _MOST_STEPS = 2
@@ -33,8 +33,14 @@ def without_fix(plans: Sequence[Plan]) -> list[str]:
 
 def _causes(plans: Sequence[Plan]) -> list[Finding]:
     """What blocks a fix comes first."""
-    causes = (root for plan in plans for root in roots(plan))
+    causes = (each for plan in plans for root in roots(plan) for each in _ailments_under(root))
     return sorted(causes, key=lambda root: root.state is not State.BLOCKED)
+
+
+def _ailments_under(root: Finding) -> list[Finding]:
+    """To `scan` a crash loop is no cause. To somebody who names the workload, it is the answer."""
+    below = root.children if root.cause.is_ailment else ()
+    return [each for child in below for each in _ailments_under(child)] or [root]
 
 
 def _cause(plans: Sequence[Plan]) -> list[str]:
@@ -44,7 +50,7 @@ def _cause(plans: Sequence[Plan]) -> list[str]:
     root, others = causes[0], len({(each.cause, each.held_by) for each in causes}) - 1
     held = f" is held by {root.held_by}" if root.finalizer else ""
     more = f" ({count(others, 'more cause')} below)" if others else ""
-    return [marked(Tone.STRONG, f"Cause: {root.ref}{held}: {root.detail}{more}")]
+    return [marked(Tone.STRONG, f"Cause: {about(f'{root.ref}{held}', root.detail)}{more}")]
 
 
 def _fix(plans: Sequence[Plan]) -> str:
@@ -56,8 +62,11 @@ def _fix(plans: Sequence[Plan]) -> str:
     if not alike:
         return ""
     causes = [root.ref for root in _causes(plans)[:1]]
+    # A bare verb, such as "delete", needs its object.
     told = [
-        summary if refs == causes else f"{summary} ({some(list(map(str, refs)), 1)})"
+        summary
+        if refs == causes and " " in summary
+        else f"{summary} ({some(list(map(str, refs)), 1)})"
         for (summary, _), refs in alike.items()
     ]
     what = ", then ".join(told) if len(told) <= _MOST_STEPS else "the plan below"

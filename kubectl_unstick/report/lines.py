@@ -59,6 +59,12 @@ def toned_like(source: str, text: str) -> str:
     return marked(source.tone, text) if isinstance(source, Marked) else text
 
 
+def about(subject: str, detail: str) -> str:
+    """The subject is left out where the detail names it."""
+    named = re.search(rf"{re.escape(subject)}(?![\w.-])", detail)
+    return detail if named else f"{subject}: {detail}"
+
+
 def bullet(advice: str) -> str:
     return advice if advice.startswith(" ") else f"> {advice}"
 

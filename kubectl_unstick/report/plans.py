@@ -12,7 +12,7 @@ from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
 from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report.equivalents import equivalent
-from kubectl_unstick.report.lines import Tone, Verbatim, bullet, indented, marked, toned_like
+from kubectl_unstick.report.lines import Tone, Verbatim, about, bullet, indented, marked, toned_like
 from kubectl_unstick.report.tables import (
     Style,
     located,
@@ -48,7 +48,8 @@ def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
 def _link_in_words(name: str, namespace: str, stuck: str, held_by: str, why: str) -> list[str]:
     subject = name.lstrip()
     indent = name.removesuffix(subject)
-    held = f"held by {held_by}: " if held_by not in ("", subject) else ""
+    is_news = held_by.partition(" in namespace ")[0] != subject and about(held_by, why) != why
+    held = f"held by {held_by}: " if held_by and is_news else ""
     return [
         f"{indent}- {located(subject, namespace)}{stuck and f', stuck for {stuck}'}",
         toned_like(why, f"{indent}  {held}{why}"),

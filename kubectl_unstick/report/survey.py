@@ -10,7 +10,7 @@ from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.results import Group
 from kubectl_unstick.model.steps import risk_names
 from kubectl_unstick.model.text import count, some
-from kubectl_unstick.report.lines import Tone, bullet, indented, marked
+from kubectl_unstick.report.lines import Tone, about, bullet, indented, marked
 from kubectl_unstick.report.plans import age, risks
 from kubectl_unstick.report.tables import Style, located, namespace_cell, paragraphs
 
@@ -69,7 +69,7 @@ def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
         if not group.fixable
         else [marked(Tone.WARNING, _under(number, f"Risk: {', '.join(names)}"))] * bool(names)
     )
-    what = f"{_held_by(group) or root.ref}: {root.detail}"
+    what = about(_held_by(group) or str(root.ref), root.detail)
     return [
         marked(Tone.STRONG, f"{number}. {context and f'Context {context}: '}{what}"),
         _under(number, f"Holds {count(len(refs), 'object')}{since}: {held}"),

@@ -42,11 +42,12 @@ def summary(
     """`seen` is all that any scan found, and `last` the latest scan, if it ran to its end."""
     done = (each for fix in fixes if fix.run for each in fix.outcomes)
     freed = list(dict.fromkeys(each.target for each in done if each.exit is Exit.OK))
-    lines = _listed(Tone.GOOD, "Freed", freed)
+    left = [each.target for each in last.outcomes] if last else []
+    # What got stuck again has not been freed.
+    lines = _listed(Tone.GOOD, "Freed", [ref for ref in freed if ref not in left])
     if last is None or last.error:
         lines.append("What is still stuck is not known. Scan again to see it.")
     else:
-        left = [each.target for each in last.outcomes]
         # One that another's chain now covers is still stuck.
         known = {*freed, *left, *(finding.ref for _, _, finding in last.findings.values())}
         if others := [ref for ref in seen if ref not in known]:

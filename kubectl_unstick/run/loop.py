@@ -71,11 +71,11 @@ class Loop:
     def give_up(self, why: str) -> None:
         for target in self._active:
             self._session.report.add([target.plan.without_steps()])
-            awaited = verdicts.awaited(target.plan) if target.plan.findings else "the server"
+            awaited = verdicts.awaited(target.plan) if target.plan.findings else "for the server"
             young = self._is_young(target, self._session.cluster.client.now())
             if young and not self._options.intent.wait:
-                awaited = "it to count as stuck (see --older-than)"
-            target.end(Exit.STUCK, f"{why}; waiting for {awaited}")
+                awaited = "for it to count as stuck (see --older-than)"
+            target.end(Exit.STUCK, f"{why}; still waiting: {awaited}")
 
     async def _diagnose(self, view: View, target: Target) -> None:
         session, progress = self._session, target.progress

@@ -39,7 +39,7 @@ async def _explain_all(session: Session) -> None:
         if plan.having(State.BLOCKED):
             return Outcome(plan.target, Exit.STUCK, "no safe fix", plan.without_steps())
         needs = consent.needs(plan) if plan.steps else None
-        text = "stuck" if plan.steps else f"waiting for {verdicts.awaited(plan)}"
+        text = "stuck" if plan.steps else f"waiting: {verdicts.awaited(plan)}"
         return Outcome(
             plan.target, Exit.STUCK, verdicts.too_young(plan, view.now) or text, plan, needs
         )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.webhooks import all_webhooks, is_leftover
 from kubectl_unstick.model.causes import Cause
@@ -12,8 +14,20 @@ from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.objects import Ref
 
 
-def remove_command(context: CheckContext, *configurations: Ref) -> str:
+def remove_command(context: CheckContext, configurations: Iterable[Ref]) -> str:
     return context.commands.unstick(*(ref.words[0] for ref in configurations), "--remove")
+
+
+async def left_with(view: View, dead: Collection[Ref]) -> list[Ref]:
+    """The leftover configurations among these, and those that call the same missing Services."""
+    hooks = await all_webhooks(view)
+    services = {hook.backend.service for hook in hooks if hook.configuration.ref in dead}
+    kin = dict.fromkeys(
+        hook.configuration
+        for hook in hooks
+        if hook.fails_closed and hook.backend.service in services
+    )
+    return [each.ref for each in kin if await is_leftover(view, each)]
 
 
 async def with_leftovers(context: CheckContext, plan: Plan) -> Plan:
@@ -21,17 +35,10 @@ async def with_leftovers(context: CheckContext, plan: Plan) -> Plan:
     dead = {each.ref for each in plan.chain if each.cause is Cause.DEAD_WEBHOOK}
     if not dead or plan.target.kind in WEBHOOK_CONFIGURATIONS:
         return plan
-    hooks = await all_webhooks(context.view)
-    services = {hook.backend.service for hook in hooks if hook.configuration.ref in dead}
-    kin = dict.fromkeys(
-        hook.configuration
-        for hook in hooks
-        if hook.fails_closed and hook.backend.service in services
-    )
-    left = [each.ref for each in kin if await is_leftover(context.view, each)]
+    left = await left_with(context.view, dead)
     if not left:
         return plan
-    remove = remove_command(context, *left)
+    remove = remove_command(context, left)
     note = (
         f"Leftover webhooks still block other writes: {', '.join(map(str, left))}. Their Services"
         f" have gone. If their product was uninstalled, remove them: {remove}"

@@ -47,7 +47,7 @@ def test_flags_and_their_values(complete):
     assert complete("scan --resc") == set()
     assert complete("ns test --allow live") == {"live-controller", "live-webhook"}
     assert complete("ns test --allow leak,node") == {"leak,node-down"}
-    assert complete("scan -o ''") == {"json", "name", "wide"}
+    assert complete("scan -o ''") == {"json", "name", "prometheus", "wide"}
 
 
 def test_kinds_and_namespaces(look_up, ns):

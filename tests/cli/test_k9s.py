@@ -51,6 +51,6 @@ def test_fix_is_dangerous_and_gives_no_consent(cluster, press, ns):
 
     result = press("unstick", RESOURCE_NAME="configmaps", NAMESPACE=ns, NAME="notes")
 
-    result.mentions("not stuck")
+    result.mentions("not being deleted")
     assert PLUGINS["unstick"]["dangerous"]
     assert not re.search("--yes|--force|--allow| -y", str(PLUGINS))

@@ -170,6 +170,7 @@ def each_finding_comes_with_what_frees_it(cluster, plugin, folder):
     assert cluster.field(claim, "spec.volumeName") == pending.volume_name
     assert cluster.field(lost, "status.phase") == "Bound"
     assert helm.statuses() == ["failed"]
+    helm.run("uninstall")
     scan(cluster, plugin, "", code=0)[0].mentions("resting-pv")
     cluster.delete(resting)
 
@@ -238,7 +239,7 @@ def add_healthy(cluster, name):
     for index in range(20):
         cluster.create(held(f"settings-{index}", name))
     storage.bound("Retain")
-    storage.pod()
+    states.mark_running(cluster, storage.pod())
     storage.attachment()
 
 

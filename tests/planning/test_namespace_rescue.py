@@ -87,7 +87,6 @@ def test_stateful_set_of_three_with_a_snapshot_and_a_held_object(
         cluster.wait(objects.claim(f"store-db-{number}", name, name), "status.phase", "Bound")
         for number in range(3)
     ]
-    snapshots.install(cluster)
     content = [cluster.create(each) for each in snapshots.manifests("nightly", name)]
     (content,) = (each for each in content if each["kind"] == "VolumeSnapshotContent")
     notes = cluster.create(held("notes", name, ownerReferences=owned_by(database)))

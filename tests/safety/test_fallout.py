@@ -3,16 +3,9 @@
 import pytest
 
 from support import access, objects, snapshots, states
-from support.disks import Disks
 from support.objects import held, manifest, owned_by
 from support.storage import POLICY
 from support.waiting import wait_for
-
-
-@pytest.fixture
-def disks(cluster):
-    with Disks(cluster) as made:
-        yield made
 
 
 def also_deleted(result):
@@ -64,6 +57,7 @@ def test_link_that_may_not_be_read_leads_on(cluster, plugin, disks, ns, hidden):
         "persistentvolumeclaims",
     }
     rules = [access.rule(sorted(core - {hidden}), ["get", "list", "patch"], [""])]
+    rules.append(access.rule(verbs=access.READ, groups=[snapshots.GROUP]))
     kubeconfig = access.restricted_kubeconfig(cluster, ns, ns, everywhere=rules)
 
     plugin.now("cm app --yes --force", env={"KUBECONFIG": kubeconfig})

@@ -8,10 +8,7 @@ _APPROVED = {"api-approved.kubernetes.io": "unapproved, test"}
 
 def install(cluster):
     for kind, scope in (("VolumeSnapshot", "Namespaced"), ("VolumeSnapshotContent", "Cluster")):
-        options = {"kind": kind, "scope": scope, "annotations": _APPROVED}
-        # Another test may have been first.
-        states.error_of(states.install_crd, cluster, GROUP, **options)
-        cluster.wait_condition(objects.crd(GROUP, **options), "Established")
+        states.install_crd(cluster, GROUP, kind=kind, scope=scope, annotations=_APPROVED)
 
 
 def manifests(name, namespace, **fields):

@@ -36,7 +36,7 @@ async def explain(
     # A pod that is explained has the scheduler's words already.
     if not (said and context.is_target):
         return None
-    detail = "it binds once that pod has a node, and no node fits the pod"
+    detail = f"it binds once {pod.ref} has a node, and no node fits that pod"
     return Finding(claim.ref, Cause.UNSCHEDULABLE, State.BLOCKED, str(pod.ref), detail, since, said)
 
 
@@ -47,7 +47,7 @@ def _already_placed(context: CheckContext, claim: Object, pod: Object) -> Findin
         Cause.CONSUMER_ALREADY_PLACED,
         State.BLOCKED,
         str(pod.ref),
-        "that pod already has a node, so the scheduler will never choose one for the claim",
+        f"{pod.ref} already has a node, so the scheduler will never choose one for the claim",
         claim.created_at,
         advice=[f"recreate the pod, with a nodeSelector in place of any nodeName: {delete}"],
     )

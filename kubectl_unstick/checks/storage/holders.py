@@ -106,7 +106,7 @@ async def _held_by_pod(
         Cause.MULTI_ATTACH,
         State.BLOCKED,
         str(holder.ref),
-        f"that pod holds the disk on node {node.ref.name}, so {pod.ref} cannot have it",
+        f"{holder.ref} holds the disk on node {node.ref.name}, so {pod.ref} cannot have it",
         unwell_since(pod),
         await warnings(context.view, pod),
     )

@@ -9,7 +9,7 @@ from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.events import conditions, warnings
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, Plan, State, settled, walk
+from kubectl_unstick.model.findings import Finding, Plan, State, has_real_cause, settled, walk
 from kubectl_unstick.model.kinds import WORKLOADS
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step
@@ -52,7 +52,9 @@ def link(context: CheckContext, obj: Object, detail: str, children: Sequence[Fin
 def _as_target(context: CheckContext, obj: Object, finding: Finding) -> Finding:
     plan = Plan(obj.ref, [finding])
     ends = [each for each in plan.chain if not each.children]
-    if context.progress.underway and all(each.cause is Cause.STARTING for each in ends):
+    # A pod that starts may be only the backend of a webhook that still refuses ours.
+    starting = all(each.cause is Cause.STARTING for each in ends) and not has_real_cause([finding])
+    if context.progress.underway and starting:
         return freed(context, obj, "free to start")
     under_way = context.progress.applied and any(
         not each.cause.is_ailment for each in plan.having(State.WAITING)

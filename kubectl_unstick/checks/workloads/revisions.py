@@ -55,7 +55,7 @@ def outdated(stateful_set: Object, pod: Object, ailment: Finding) -> Finding:
         cause=Cause.OUTDATED_POD,
         state=State.FIXABLE,
         held_by=f"revision {pod.labels[_REVISION]}",
-        detail="it is outdated, and its StatefulSet replaces no pod until this one is Ready",
+        detail=f"{pod.ref} is outdated, and its StatefulSet replaces no pod until it is Ready",
         since=unwell_since(pod),
         evidence=[": ".join(filter(None, (ailment.held_by, ailment.detail))), *ailment.evidence],
         advice=[],

@@ -18,7 +18,7 @@ from kubectl_unstick.model.text import count
 from kubectl_unstick.model.writes import Exempt, Unexempt
 
 FIRST_MINOR_VERSION = 28
-# TargetProgress this, the content of a Terminating namespace is named by its age instead.
+# Past this, the content of a Terminating namespace is named by its age instead.
 _MANY_UIDS = 100
 
 

@@ -71,7 +71,7 @@ def test_rule_reads_the_same_however_it_was_saved(load, saved):
         ("ignore:\n- reason: all", "line 2, column 3: this entry needs"),
         ("- name: a", "line 1, column 1: expected KEY: VALUE"),
         (b"finalizers: \xff", "position 12: it is not UTF-8 text"),
-        pytest.param("[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("- " * 5000, "nested too deeply", id="deep"),
         pytest.param("#" * 2**21, "at most 1 MiB", id="large"),
     ],
 )

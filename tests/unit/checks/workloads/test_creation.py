@@ -66,6 +66,19 @@ def test_only_the_backends_pods_are_exempted(world):
     assert "web" not in plan.steps[0].write.expression.replace("webhook", "")
 
 
+def test_workload_is_not_free_while_the_backend_only_starts(world):
+    webhook(world)
+    given.node(world)
+    given.refused(world, "hook", DEAD)
+    web = given.refused(world, "web", DEAD)
+    world.applied(world.plan(web))
+    backend, replica_set = given.deployment(world, "hook")
+    given.pod(world, replica_set, "hook-1-a", age=1)
+
+    assert causes(world.plan(web)) == ["not-ready", "dead-webhook", "not-ready", "starting"]
+    assert "free to start" in world.plan(backend).result
+
+
 def test_once_the_backend_is_ready_the_waiting_controller_is_woken(world):
     webhook(world)
     backend, web = given.refused(world, "hook", DEAD), given.refused(world, "web", DEAD)
