@@ -203,6 +203,7 @@ LOOKS = [
         choices=("auto", "always", "never"),
         help="Default: auto, which is on a terminal, unless NO_COLOR is set.",
     ),
+    _switch("--pause", help="For k9s: on a terminal, wait for Enter at the end, then exit 0."),
 ]
 CONNECTION = [
     _value("-n", "--namespace", metavar="NAME", multiple=True, help="As in kubectl."),

@@ -15,6 +15,7 @@ from kubectl_unstick.cli import arguments, options
 from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
 from kubectl_unstick.cli.connect import importing, proxy_for
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
+from kubectl_unstick.cli.pause import then_pause
 from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
 from kubectl_unstick.model.options import Options, Purpose
@@ -39,11 +40,17 @@ def complete() -> None:
 
 
 def run(argv: Sequence[str]) -> int:
+    line = arguments.read(argv)
+    console = Console(line.value("--color").lower())
+    if line.has("--pause") and console.can_ask and argv[:1] != ["__complete"]:
+        return then_pause(lambda: _to_exit_code(argv, line, console), console)
+    return _to_exit_code(argv, line, console)
+
+
+def _to_exit_code(argv: Sequence[str], line: arguments.CommandLine, console: Console) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
-    line = arguments.read(argv)
-    console = Console(line.value("--color").lower())
     try:
         code = _complete(argv[1:], console) if argv[:1] == ["__complete"] else _run(line, console)
     except UnstickError as error:

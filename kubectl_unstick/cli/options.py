@@ -34,6 +34,7 @@ _NOT_REPEATED = [
         "force",
         "dry-run",
         "namespace",
+        "pause",
     )
 ]
 
@@ -52,9 +53,14 @@ def build(line: CommandLine, values: dict[str, Any], subcommand: Subcommand) -> 
     connection = [
         (name, value) for name in CONNECTION_FLAGS for value in values[name.replace("-", "_")]
     ]
+    # k9s hands $KUBECONFIG on in the flag, which takes no list of files.
+    if os.pathsep in (files := os.environ.get("KUBECONFIG", "")):
+        connection = [each for each in connection if each != ("kubeconfig", files)]
     connection += [(name, "true") for name in CONNECTION_SWITCHES if values[name.replace("-", "_")]]
     shown = [
-        (name, without_password(value)) for name, value in connection if name not in CREDENTIALS
+        (name, without_password(value))
+        for name, value in connection
+        if value and name not in CREDENTIALS
     ]
     namespace, folder = _namespace(values["namespace"]), backup_dir(values["backup_dir"])
     return Options(

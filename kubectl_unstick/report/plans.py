@@ -51,7 +51,7 @@ def _link_in_words(name: str, namespace: str, stuck: str, held_by: str, why: str
     is_news = held_by.partition(" in namespace ")[0] != subject and about(held_by, why) != why
     held = f"held by {held_by}: " if held_by and is_news else ""
     return [
-        f"{indent}- {located(subject, namespace)}{stuck and f', stuck for {stuck}'}",
+        f"{indent}- {located(subject, namespace)}{stuck and f', held for {stuck}'}",
         toned_like(why, f"{indent}  {held}{why}"),
     ]
 

@@ -1,4 +1,4 @@
-"""The files in which `ns --rescue` keeps a namespace. docs/journal.md describes them."""
+"""The files in which `ns --rescue` keeps a namespace. docs/rescue.md describes them."""
 
 from __future__ import annotations
 

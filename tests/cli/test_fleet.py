@@ -1,12 +1,14 @@
 """`scan` of many contexts, and its metrics."""
 
 import json
+import re
 import socket
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.objects import held
+from support.plugin import PROJECT
 from support.relay import HANG, Relay
 
 ODD = 'arn:aws:eks/it\'s "b" \\ c'
@@ -120,6 +122,17 @@ def test_scan_that_cannot_start_is_no_success(plugin):
     result = plugin("scan -o prometheus --context gone", code=1)
 
     assert samples(result, "scan_success") == [({"context": "gone"}, 0)]
+
+
+def test_cron_line_of_the_manual_publishes_a_failed_scan_too(plugin, fleet, dead):
+    fleet({"prod": dead})
+    page = (PROJECT / "docs" / "scan.md").read_text()
+    line = re.search(r"^\*/10 \* \* \* \* (.*)", page, re.M)[1]
+
+    plugin.shell(line.replace("/var/lib/node_exporter", str(plugin.home)))
+
+    published = plugin.shell("cat unstick.prom")
+    assert samples(published, "scan_success") == [({"context": "prod"}, 0)]
 
 
 @pytest.mark.parametrize(

@@ -1,56 +1,75 @@
 """contrib/k9s.yaml, run as k9s runs it: values are pasted into the arguments as text."""
 
+import os
 import re
-import shlex
+import signal
 
 import pytest
 import yaml
 
+from support.kills import dead_webhook_for
 from support.objects import finalizer, held
-from support.plugin import PROJECT
+from support.plugin import NOW, PROJECT
+from support.relay import ALWAYS, Fault, Relay, status, writes
+from support.waiting import wait_for
 
 PLUGINS = yaml.safe_load((PROJECT / "contrib" / "k9s.yaml").read_text())["plugins"]
 
 
 @pytest.fixture
 def press(cluster, plugin):
-    def run(name, **row):
-        values = {"KUBECONFIG": str(cluster.kubeconfig), "CONTEXT": "", "RESOURCE_GROUP": "", **row}
-
-        def pasted(argument):
-            return re.sub(r"\$\{?(\w+)", lambda at: values.get(at[1].upper(), at[0]), argument)
-
-        script, *rest = PLUGINS[name]["args"][1:]
-        assert pasted(script) == script
-        line = shlex.join([PLUGINS[name]["command"], "-c", script, *map(pasted, rest)])
-        return plugin.shell(f"echo | {line}", env={"KUBECONFIG": None})
+    def run(name, env=None, **row):
+        files = (env or plugin.env)["KUBECONFIG"]
+        values = {"KUBECONFIG": str(files), "CONTEXT": "", "RESOURCE_GROUP": "", **row}
+        first, *words = (
+            re.sub(r"\$(\w+)", lambda at: values[at[1]], each) for each in PLUGINS[name]["args"]
+        )
+        assert (PLUGINS[name]["command"], first) == ("kubectl", "unstick")
+        return plugin.on_terminal(NOW, *words, env=env)
 
     return run
 
 
-def test_why_takes_a_cluster_scoped_row_whose_name_is_shell(cluster, press, plugin, name):
-    role = cluster.create_deleting(
-        held(f"{name};$(id>x)", None, "ClusterRole", finalizers=[finalizer(name)])
-    )
+def test_why_takes_a_cluster_scoped_row_and_a_list_of_kubeconfigs(cluster, press, name):
+    role = held(f"{name};$(id)", None, "ClusterRole", finalizers=[finalizer(name)])
+    role = cluster.create_deleting(role)
 
-    result = press(
+    run = press(
         "unstick-why",
+        {"KUBECONFIG": f"{cluster.kubeconfig}:/nonexistent"},
         RESOURCE_NAME="clusterroles",
         RESOURCE_GROUP="rbac.authorization.k8s.io",
         NAMESPACE="-",
         NAME=role["metadata"]["name"],
     )
 
-    result.mentions("remove finalizer", role["metadata"]["name"])
-    assert not (plugin.home / "x").exists()
+    result = run.answer("").finish()
+    result.mentions("remove finalizer", role["metadata"]["name"], "Press Enter")
+    assert "--pause" not in result.stdout
     cluster.patch(role, {"metadata": {"finalizers": None}})
 
 
-def test_fix_is_dangerous_and_gives_no_consent(cluster, press, ns):
-    cluster.create(held("notes", ns))
+def test_fix_is_dangerous_and_asks(cluster, press, ns):
+    notes = cluster.create_deleting(held("notes", ns))
 
-    result = press("unstick", RESOURCE_NAME="configmaps", NAMESPACE=ns, NAME="notes")
+    run = press("unstick", RESOURCE_NAME="configmaps", NAMESPACE=ns, NAME="notes")
 
-    result.mentions("not being deleted")
+    assert cluster.get(notes) and "Go ahead?" in run.wait_for_prompt().stdout
+    run.answer("y").answer("").finish()
+    assert cluster.get(notes) is None
     assert PLUGINS["unstick"]["dangerous"]
-    assert not re.search("--yes|--force|--allow| -y", str(PLUGINS))
+
+
+def test_exemption_goes_though_k9s_kills_the_command_at_ctrl_c(cluster, press, ns):
+    hooks = dead_webhook_for(cluster, cluster.create_deleting(held("notes", ns)))
+
+    def ctrl_c(_):
+        os.killpg(run.process.pid, signal.SIGINT)
+        run.process.kill()
+        return status(429, "not now", retry_after=30)
+
+    with Relay(cluster, Fault(writes("/notes"), ctrl_c, ALWAYS)) as relay:
+        run = press("unstick", relay.env, RESOURCE_NAME="configmaps", NAMESPACE=ns, NAME="notes")
+        run.answer("y").finish(-signal.SIGKILL).mentions("Interrupted")
+
+    wait_for(lambda: cluster.field(hooks, "webhooks") == hooks["webhooks"], "the exemption to go")

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from support import objects, states
+from support import kills, objects, states
 from support.objects import finalizer, held, manifest
 from support.plugin import PROJECT
 from support.storage import POLICY
@@ -51,6 +51,11 @@ class TestReadOnly:
             assert [each["cause"] for each in document["findings"]] == ["controller-gone"]
             assert document["unread"] == []
 
+    def test_a_blocked_drain_is_explained(self, plugin, site, ns):
+        site.lone_replica()
+
+        plugin.now(f"why node {ns}-a", code=3).mentions("poddisruptionbudget/single")
+
     def test_a_write_names_the_missing_verb_and_resource(self, cluster, plugin, ns):
         notes = cluster.create_deleting(held("notes", ns))
 
@@ -85,6 +90,14 @@ class TestOneNamespace:
 
         assert not cluster.our_writes(ns)
         assert cluster.field(volume, "status.phase") == "Bound"
+
+    def test_an_outdated_pod_is_replaced(self, cluster, plugin, site):
+        _, good, bad = site.wedged()
+
+        with site.kubelet():
+            plugin.now("sts db --yes --allow in-use")
+
+        assert (cluster.is_untouched(good), cluster.is_untouched(bad)) == (True, False)
 
     def test_the_rights_go_with_the_namespace(self, cluster, plugin, ns):
         notes = cluster.create(held("notes", ns))
@@ -129,3 +142,18 @@ class TestFull:
         assert not cluster.field(volume, "metadata.deletionTimestamp")
         claim = manifest("PersistentVolumeClaim", "data", ns)
         assert cluster.field(claim, "status.phase") == "Bound"
+
+    @pytest.mark.parametrize("build", [kills.drain, kills.namespace_rescue], ids=["drain", "ns"])
+    def test_jobs_that_create_something(self, cluster, plugin, storage, tmp_path, build):
+        with kills.under_way(plugin, build(cluster, storage, tmp_path)) as job:
+            job.check(plugin(job.line))
+
+    def test_removing_a_webhook_can_be_undone(self, cluster, plugin, site, ns):
+        hooks = site.webhook(["CREATE"])
+
+        line = f"validatingwebhookconfiguration {ns} --remove --yes --allow webhook -o json"
+        plugin(f"undo {plugin.now(line).json['run']} --yes")
+
+        assert cluster.field(hooks, "webhooks") == hooks["webhooks"]
+        assert not cluster.is_untouched(hooks)
+        cluster.delete(hooks)

@@ -39,30 +39,38 @@ def test_usage_examples(private_cluster, private_plugin, tmp_path):
     assert helm.statuses() == ["failed"]
 
 
-def test_transcript(cluster, plugin, ns):
+def test_transcript(cluster, plugin):
     """Apart from ages, ids and paths, a terminal shows what the README shows."""
     shown = README.partition("```console\n")[2].partition("```")[0]
-    cluster.create(objects.held("mymap", ns, finalizers=["example.com/cleanup"]))
-    states.terminate(cluster, ns)
+    cluster.create(objects.namespace("test"))
+    cluster.create(objects.held("mymap", "test", finalizers=["example.com/cleanup"]))
+    states.terminate(cluster, "test")
 
-    result = plugin.on_terminal(f"ns {ns} {NOW}").answer("y").finish()
+    result = plugin.on_terminal(f"ns test {NOW}").answer("y").finish()
 
     def words(text):
-        text = re.sub(r"(?m)^(\$|Context|Run) .*|.*\r\x1b\[K|\(after .*\)|\b\d+[smhd]\b", "", text)
-        return text.replace(f"namespace/{ns}", "namespace/test").split()
+        text = re.sub(
+            r"(?m)^(\$|Context|Run|  /).*|.*\r\x1b\[K|\(after .*\)|\b\d+[smhd]\b", "", text
+        )
+        return text.split()
 
     assert words(result.stdout) == words(shown)
-    assert cluster.is_erased(ns)
+    assert max(map(len, shown.splitlines())) <= 80
+    assert cluster.is_erased("test")
 
 
 def test_links_lead_somewhere():
     pages = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
     links = [
-        (page.parent / target, anchor)
+        (page.parent / (target or page.name), anchor)
         for page in pages
-        for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text())
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text())
     ]
     assert {path.resolve() for path, _ in links} >= set(pages[1:])
     for path, anchor in links:
-        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-        assert anchor in ["", *(each.lower().replace(" ", "-") for each in headings)], path
+        assert anchor in ["", *anchors(path)], path
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

@@ -11,7 +11,7 @@ from support.helm import Helm
 from support.plugin import NOW
 from support.relay import RESET, Relay
 from support.storage import POLICY, PROVISIONER_FINALIZER
-from support.waiting import wait_for
+from support.waiting import repeating, wait_for
 from support.workloads import Site, uid
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -139,6 +139,29 @@ def claim_rescue(cluster, storage, folder):
         assert cluster.field(claim, "metadata.labels") == {"app": "shop"}
 
     return _job(f"pvc data -n {storage.namespace} --rescue", check)
+
+
+def namespace_rescue(cluster, storage, folder):
+    name = storage.namespace
+    volume, claim = storage.bound()
+    pod = storage.pod()
+    login = cluster.create(objects.manifest("Secret", "login", name, data={"key": "a2V5"}))
+    cluster.delete(objects.namespace(name))
+    cluster.wait(pod, "metadata.deletionTimestamp")
+
+    def stop_pod_once_reserved():
+        """As a pod would whose grace period outlasts the first writes, however often they fail."""
+        if not cluster.field(volume, "spec.claimRef.uid") and cluster.get(pod):
+            cluster.delete(pod, gracePeriodSeconds=0)
+
+    def check(_):
+        assert cluster.field(objects.namespace(name), "status.phase") == "Active"
+        assert cluster.field(volume, "spec.claimRef.uid") == uid(cluster.get(claim)) != uid(claim)
+        assert cluster.is_untouched(volume)
+        assert cluster.field(login, "data") == login["data"]
+
+    line = f"ns {name} --rescue --save-secrets"
+    return _job(line, check, meanwhile=lambda: repeating(stop_pod_once_reserved))
 
 
 def helm_uninstall(cluster, storage, folder):
@@ -323,6 +346,7 @@ JOBS = {
     leftovers: "reopen remove-finalizers",
     volume_rescue: "retain remove-finalizers create",
     claim_rescue: "retain set-claim-ref remove-finalizers create",
+    namespace_rescue: "retain set-claim-ref create",
     webhook_deadlock: "exempt wake unexempt",
     drain: "add-replica evict drop-replica",
     claim_removal: "retain delete",
