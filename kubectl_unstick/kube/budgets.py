@@ -9,6 +9,7 @@ import math
 
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.pods import is_finished, is_ready
+from kubectl_unstick.kube.selectors import may_select
 from kubectl_unstick.model.errors import CannotTellError
 from kubectl_unstick.model.kinds import BUDGET
 from kubectl_unstick.model.objects import Object, selects
@@ -19,7 +20,7 @@ async def budgets_of(view: View, pod: Object) -> list[Object]:
     """Those that the server would ask. It asks none about a pod that does not run."""
     if pod.phase == "Pending" or pod.deleting or is_finished(pod):
         return []
-    budgets = await view.try_list(BUDGET, pod.namespace)
+    budgets = await may_select(view, BUDGET, pod)
     if budgets is None:
         raise CannotTellError(f"the disruption budgets of namespace {pod.namespace} are unread")
     return [budget for budget in budgets if covers(budget, pod)]

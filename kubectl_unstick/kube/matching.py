@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
+from typing import NamedTuple
 
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.kube.storage import claim_ref
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, selects
+from kubectl_unstick.model.text import compact
 
 _SUFFIXES = {
     "": Fraction(1),
@@ -54,3 +59,24 @@ def mismatches(claim: Object, volume: Object, *, reserved: bool = False) -> list
 
 def _differs(field: str, asked: str, has: str) -> str:
     return f"{field}: the claim asks for {asked or 'none'}, the volume has {has or 'none'}"
+
+
+class FreeVolumes(NamedTuple):
+    fitting: list[Object]
+    # The nearest few, of the claim's own class if that has any. Each has its mismatches.
+    nearest: list[tuple[list[str], Object]]
+
+
+async def free_volumes(view: View, claim: Object) -> FreeVolumes:
+    """Claims that ask for the same are compared once."""
+
+    async def compare() -> FreeVolumes:
+        volumes = await view.try_list(VOLUME) or []
+        free = (each for each in volumes if each.phase == "Available" and not claim_ref(each))
+        pairs = sorted(
+            ((mismatches(claim, each), each) for each in free), key=lambda it: len(it[0])
+        )
+        same_class = [pair for pair in pairs if class_of(pair[1]) == class_of(claim)]
+        return FreeVolumes([each for unfit, each in pairs if not unfit], (same_class or pairs)[:3])
+
+    return await view.once(("free volumes", class_of(claim), compact(claim.get("spec"))), compare)

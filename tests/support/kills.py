@@ -245,8 +245,10 @@ def owner_cycle(cluster, storage, folder):
     second = cluster.create(objects.held("second", name, ownerReferences=objects.owned_by(first)))
     cluster.patch(first, {"metadata": {"ownerReferences": objects.owned_by(second)}})
     states.let_garbage_collector_catch_up(cluster, name)
-    for each in (first, second):
-        cluster.delete(each, propagationPolicy="Foreground")
+    # The garbage collector breaks the cycle itself, unless both are deleting by then.
+    for policy in ("Background", "Foreground"):
+        for each in (first, second):
+            cluster.delete(each, propagationPolicy=policy)
 
     def check(_):
         assert cluster.get(first) is None

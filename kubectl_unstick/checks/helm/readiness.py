@@ -5,10 +5,11 @@ from __future__ import annotations
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.events import warnings
+from kubectl_unstick.kube.selectors import pods_selected
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import CLAIM, DAEMON_SET, JOB, POD, SCALABLE
-from kubectl_unstick.model.objects import Object, dig, selects
+from kubectl_unstick.model.objects import Object, dig
 from kubectl_unstick.model.text import excerpt
 
 
@@ -16,8 +17,7 @@ async def pods_of(view: View, workload: Object) -> list[Object]:
     if workload.kind == POD:
         return [workload]
     selector = workload.get("spec.selector")
-    pods = await view.try_list(POD, workload.namespace) if selector else []
-    return [pod for pod in pods or [] if selects(selector, pod.labels)]
+    return (await pods_selected(view, workload.namespace, selector) if selector else []) or []
 
 
 async def why_waiting(view: View, obj: Object) -> list[str]:

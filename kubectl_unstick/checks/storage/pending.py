@@ -10,9 +10,9 @@ from kubectl_unstick.checks.storage.describe import describe_volume
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.drivers import driver_controller
 from kubectl_unstick.kube.events import warnings
-from kubectl_unstick.kube.matching import class_of, mismatches
+from kubectl_unstick.kube.matching import class_of, free_volumes, mismatches
 from kubectl_unstick.kube.nodes import Health, node_named
-from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref
+from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref, volumes_naming
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError
@@ -38,10 +38,7 @@ _MIGRATED = {
 
 
 async def explain(context: CheckContext, claim: Object) -> list[Finding]:
-    volumes = await context.view.try_list(VOLUME) or []
-    finding = await _old_volume(context, claim, volumes) or await _new_volume(
-        context, claim, volumes
-    )
+    finding = await _old_volume(context, claim) or await _new_volume(context, claim)
     if finding is None:
         if unread := [
             kind.resource for kind in (VOLUME, POD) if context.view.is_unread(kind, claim.namespace)
@@ -79,16 +76,12 @@ def _binding(claim: Object, volume: Object) -> Finding:
     return replace(finding, state=State.WAITING)
 
 
-async def _old_volume(
-    context: CheckContext, claim: Object, volumes: list[Object]
-) -> Finding | None:
+async def _old_volume(context: CheckContext, claim: Object) -> Finding | None:
     named = volume_ref(claim)
     former = [
         volume
-        for volume in volumes
-        if (ref := claim_ref(volume))
-        and ref.by_name == claim.ref.by_name
-        and named in (None, volume.ref.by_name)
+        for volume in await volumes_naming(context.view, claim.ref) or []
+        if named in (None, volume.ref.by_name)
     ]
     old = [volume for volume in former if volume.phase not in UNCLAIMED] or former
     if not old:
@@ -127,11 +120,9 @@ async def _old_volume(
     return replace(finding, children=[await describe_volume(context, volume)])
 
 
-async def _new_volume(
-    context: CheckContext, claim: Object, volumes: list[Object]
-) -> Finding | None:
-    if volume_ref(claim):
-        return _named_volume(context, claim, volumes)
+async def _new_volume(context: CheckContext, claim: Object) -> Finding | None:
+    if named := volume_ref(claim):
+        return await _named_volume(context, claim, named)
     ref = Ref(STORAGE_CLASS, "", class_of(claim))
     storage_class = await context.view.try_get(ref) if ref.name else None
     if ref.name and context.view.was_unread(ref):
@@ -155,11 +146,7 @@ async def _new_volume(
         return replace(finding, state=State.FIXABLE, steps=[step])
     provisioner = storage_class.get("provisioner") if storage_class else None
     static = provisioner == _NO_PROVISIONER
-    free = [volume for volume in volumes if volume.phase == "Available" and not claim_ref(volume)]
-    compared = sorted(
-        ((mismatches(claim, volume), volume) for volume in free), key=lambda pair: len(pair[0])
-    )
-    fitting = [volume for unfit, volume in compared if not unfit]
+    fitting, compared = await free_volumes(context.view, claim)
     if (
         storage_class
         and storage_class.get("volumeBindingMode") == "WaitForFirstConsumer"
@@ -183,12 +170,10 @@ def _no_match(
     storage_class: Object | None,
     compared: list[tuple[list[str], Object]],
 ) -> Finding:
-    """`compared` has each free volume with its mismatches, the nearest first."""
+    """`compared` has the nearest free volumes, each with its mismatches."""
     name = class_of(claim)
     same_class = [pair for pair in compared if class_of(pair[1]) == name]
-    evidence = [
-        f"{volume.ref}: {line}" for unfit, volume in (same_class or compared)[:3] for line in unfit
-    ]
+    evidence = [f"{volume.ref}: {line}" for unfit, volume in compared for line in unfit]
     if storage_class:
         advice = ["create a volume that fits, or create the claim again with other fields"]
         fields = some([line.partition(":")[0] for line in same_class[0][0]]) if same_class else ""
@@ -212,9 +197,8 @@ def _no_match(
     )
 
 
-def _named_volume(context: CheckContext, claim: Object, volumes: list[Object]) -> Finding:
-    ref = volume_ref(claim)
-    volume = next((volume for volume in volumes if volume.ref.by_name == ref), None)
+async def _named_volume(context: CheckContext, claim: Object, ref: Ref) -> Finding:
+    volume = await context.view.try_get(ref)
     if volume is None:
         missing = "could not be read" if context.view.is_unread(VOLUME) else "does not exist"
         advice = ["create that volume, or create the claim again without volumeName"]

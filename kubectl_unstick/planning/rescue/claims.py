@@ -15,6 +15,7 @@ from kubectl_unstick.model.kinds import CLAIM
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.salvage import Part, Salvage
 from kubectl_unstick.model.steps import Step
+from kubectl_unstick.planning.rescue.content import about_to_go
 
 
 def saved_claims(salvage: Salvage) -> list[tuple[Object, Ref]]:
@@ -64,6 +65,8 @@ async def _rebinding(context: CheckContext, copy: Object, ref: Ref) -> list[Find
     if holder and holder.by_name != copy.ref:
         detail = f"{ref} now belongs to claim {holder.namespace}/{holder.name}"
         return [_left(copy.ref, detail, [])]
+    if claim and (doomed := await about_to_go(context, claim)):
+        return doomed
     from_copy = replace(context, saved=lambda _: [copy])
     # One claim that cannot come back must not hold up the others.
     return [

@@ -17,6 +17,7 @@ from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.planning.rescue.steps import creation, later
 from kubectl_unstick.safety.admission import exemptions
 from kubectl_unstick.safety.admission.probes import refusals
+from kubectl_unstick.safety.fallout.pending import is_going
 
 # For a moment, admission may still take a new namespace for the old one.
 _TIME_TO_SETTLE = 10.0
@@ -36,6 +37,7 @@ async def missing(context: CheckContext, salvage: Salvage) -> list[Finding]:
     findings = []
     for step, obj in zip(steps, there):
         if obj and not obj.deleting:
+            findings += await about_to_go(context, obj)
             continue
         if obj is None and step in context.progress.applied and context.view.was_unread(step.ref):
             continue
@@ -44,6 +46,14 @@ async def missing(context: CheckContext, salvage: Salvage) -> list[Finding]:
         ready = later(step, "the old object has gone") if obj else step
         findings.append(replace(finding, steps=[ready], children=holders))
     return findings
+
+
+async def about_to_go(context: CheckContext, obj: Object) -> list[Finding]:
+    """A leftover of a namespace that was forced away looks rescued, until its owner takes it."""
+    if obj.deleting or not (obj.owners and await is_going(context, obj, if_unread=False)):
+        return []
+    detail = "it is about to go with its owner; we create it again after that"
+    return [Finding(obj.ref, Cause.GOING, State.WAITING, "its owner", detail)]
 
 
 async def unrefused_first(

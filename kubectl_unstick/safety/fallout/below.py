@@ -5,10 +5,11 @@ from __future__ import annotations
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.kube.crds import instances_of
 from kubectl_unstick.kube.protections import ORPHAN
+from kubectl_unstick.kube.selectors import pods_selected
 from kubectl_unstick.kube.statefulsets import drops_claim, is_out_of_range
 from kubectl_unstick.kube.stores import BY_HANDLE, served
 from kubectl_unstick.model.kinds import EVENT, POD, REPLICATION_CONTROLLER, STATEFUL_SET
-from kubectl_unstick.model.objects import Object, Ref, selects
+from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.safety.fallout import unread
 from kubectl_unstick.safety.fallout.ownership import dependents
 from kubectl_unstick.safety.fallout.pending import loses_its_owners
@@ -59,12 +60,12 @@ async def replicas_past(tally: Tally, workload: Object, replicas: int) -> None:
     selector = workload.get("spec.selector")
     if workload.kind == REPLICATION_CONTROLLER:
         selector = {"matchLabels": selector}
-    pods = await tally.view.try_list(POD, workload.namespace)
+    pods = await pods_selected(tally.view, workload.namespace, selector)
     if pods is None:
         await unread.behind_pods(tally, workload.namespace, workload.ref)
     for pod in pods or []:
         stays = workload.kind == STATEFUL_SET and not is_out_of_range(workload, pod.name, replicas)
-        if selects(selector, pod.labels) and not stays:
+        if not stays:
             tally.add([pod], workload.ref)
     claims = await unread.claims_in(tally, workload.namespace)
     tally.add((each for each in claims if drops_claim(workload, each.name, replicas)), workload.ref)
