@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 from kubectl_unstick.model.findings import Plan, also_deleted_by
 from kubectl_unstick.model.text import some
-from kubectl_unstick.report.tables import Style, namespace_cell, objects_cell, spans_namespaces
+from kubectl_unstick.report.tables import (
+    Style,
+    located,
+    namespace_cell,
+    objects_cell,
+    spans_namespaces,
+)
 
 
 def also_deleted(style: Style, plans: Sequence[Plan]) -> list[str]:
@@ -25,4 +31,8 @@ def also_deleted(style: Style, plans: Sequence[Plan]) -> list[str]:
         rows.append(
             [objects_cell(refs), namespace_cell(refs, several), some(list(causes), 2) + doubt]
         )
-    return style.table(("ALSO DELETED", "NAMESPACE", "GOES WITH"), rows)
+    return style.table(("ALSO DELETED", "NAMESPACE", "GOES WITH"), rows, _in_words)
+
+
+def _in_words(objects: str, namespace: str, cause: str) -> list[str]:
+    return [f"Also deleted: {located(objects, namespace)}, with {cause}"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.goals import GOALS
 from kubectl_unstick.model.options import Options, Purpose
@@ -120,11 +122,14 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
     # An offer takes the place of the goal that was asked for.
     plain = [word for word in words if word.partition("=")[0] not in GOALS]
     kinds = {outcome.target.kind for outcome in report.outcomes}
+    offered = Counter(offer for each in needs for offer in each.offers)
     ways = {}
     for outcome in report.outcomes:
         for offer in outcome.needs.offers if outcome.needs else ():
-            # Its flag would be rejected beside a target of another kind.
-            fits_all = all(map(GOALS[offer.flag].applies_to, kinds))
+            # Its flag would be rejected beside a target of another kind, or is meant for one alone.
+            fits_all = all(map(GOALS[offer.flag].applies_to, kinds)) and (
+                offered[offer] > 1 or len(report.outcomes) == 1
+            )
             targets = plain if fits_all else [*outcome.target.words, *options.backup_flags]
             ways[options.commands.unstick(*targets, offer.flag, "--yes")] = offer.purpose
     flags = sorted({flag for each in needs for flag in each.flags})

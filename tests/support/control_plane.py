@@ -65,11 +65,6 @@ class ControlPlane:
     def stop_api_server(self):
         self._running.pop("kube-apiserver").kill()
 
-    def restart_api_server(self):
-        if "kube-apiserver" in self._running:
-            self.stop_api_server()
-        self.start_api_server()
-
     def start_api_server(self):
         self._spawn(
             "kube-apiserver",
