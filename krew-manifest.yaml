@@ -6,7 +6,7 @@ kind: Plugin
 metadata:
   name: unstick
 spec:
-  version: v0.1.0
+  version: v0.2.0
   shortDescription: Free stuck namespaces, volumes and Helm releases
   description: |
     Finds out why a namespace, volume, Helm release or any other object is
@@ -20,6 +20,6 @@ spec:
           - key: os
             operator: In
             values: [darwin, linux]
-      uri: https://placeholder.invalid/kubectl-unstick-0.1.0.tar.gz
-      sha256: "64015d8e0e96d2f9fb97d9ce496294cb21b7b34118cabbec95956f0732e844e1"
+      uri: https://placeholder.invalid/kubectl-unstick-0.2.0.tar.gz
+      sha256: "69aa61e335330be5984bf08792b215b70ce451485c84eae60cf74272a610da3a"
       bin: kubectl-unstick

@@ -37,6 +37,8 @@ class RemovalCost:
 
     def under(self, rule: Rule) -> RemovalCost:
         """A team's rule adds to what we know, and takes nothing away."""
+        if rule == Rule(self.finalizer):
+            return self
         known = self.skips != catalogue.Row().skips or not rule.skips
         return replace(
             self,
@@ -107,7 +109,7 @@ def _is_fresh(context: CheckContext, obj: Object) -> bool:
 
 
 async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
-    obj = await with_status(context.view, obj)
+    obj = await with_status(context, obj)
     row, stakes = catalogue.row_for(obj.kind, name), stakes_of(obj, name)
     owner = await _owner(context, obj, name, row.served_by)
     detail, risks = owner.detail, {stakes.risk} if stakes.risk else set()

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.client import IN_FLIGHT, Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.listing import ByName, Listing
@@ -30,7 +30,11 @@ _DISCOVERY_LIFETIME = 30.0
 
 async def side_by_side(awaitables: Iterable[Awaitable[T]]) -> list[T]:
     """Side by side, and with nothing left running when one of them fails."""
-    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    listed = list(awaitables)
+    if len(listed) < 2:
+        # Most calls are such, and a task costs more than the work.
+        return [await each for each in listed]
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in listed]
     try:
         return await asyncio.gather(*tasks)
     finally:
@@ -253,10 +257,13 @@ class View:
         self, kinds: Iterable[Kind], namespace: str, read: Callable[[Kind], Awaitable[Any]]
     ) -> Sweep:
         sweep = Sweep(dead_apis=(await self.api_resources()).dead)
+        # Or the next page of a long list would queue behind every other kind, and come alone.
+        slots = asyncio.Semaphore(IN_FLIGHT)
 
         async def add(kind: Kind) -> None:
             try:
-                sweep.objects.extend(await read(kind))
+                async with slots:
+                    sweep.objects.extend(await read(kind))
             except ApiError as error:
                 sweep.failed[kind] = error
                 self.note_unread(kind.resource, namespace, error)

@@ -42,8 +42,15 @@ def at(obj: Object, paths: Iterable[str]) -> tuple[str, ...]:
 
 def recorded(obj: Object) -> tuple[str, ...]:
     """Of a kind that we do not know. What it only refers to, such as a role, is left out."""
+    if not (obj.whole or obj.annotations):
+        return ()
     gateway = ["status.addresses.*.value"] if obj.kind.name == "Gateway" else []
     return tuple(dict.fromkeys([*_own_names(obj), *at(obj, [*_ADDRESSES, *gateway])]))
+
+
+def is_identity(obj: Object, key: str) -> bool:
+    """Whether a key of the spec, or an annotation, can name the object itself."""
+    return set(names.tokens(key)) <= _IDENTITY.union(names.tokens(obj.kind.name))
 
 
 def _own_names(obj: Object) -> Iterator[str]:
@@ -51,8 +58,7 @@ def _own_names(obj: Object) -> Iterator[str]:
     given = list(strings_in(obj.get("spec"), ("spec",)))
     notes = [(("metadata", key.rpartition("/")[2]), it) for key, it in obj.annotations.items()]
     for path, text in [*given, *notes]:
-        is_own = len(path) == 2 and set(names.tokens(path[1])) <= _IDENTITY | kind
-        if is_own and _is_identifier(path, text):
+        if len(path) == 2 and is_identity(obj, path[1]) and _is_identifier(path, text):
             yield text
     echoed = {text for _, text in given}
     for path, text in strings_in(obj.get("status"), ("status",)):

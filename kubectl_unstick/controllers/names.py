@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from kubectl_unstick.model.kinds import Kind
 
@@ -37,6 +38,7 @@ def plain(text: str) -> str:
     return "-".join(tokens(text))
 
 
+@cache
 def words(*texts: str) -> frozenset[str]:
     """Those that can tell one product from another."""
     found = (token for text in texts for token in tokens(text))

@@ -37,7 +37,7 @@ async def destroyed_outside(context: CheckContext, obj: Object) -> list[Destruct
     """For an object that is deleting or not yet. The disks of volumes are not counted."""
     finalizers = foreign_finalizers(obj)
     if finalizers:
-        obj = await with_status(context.view, obj)
+        obj = await with_status(context, obj)
     if any(
         it.lower() in keep for path, keep in _KEEPING.items() for it in identifiers.at(obj, [path])
     ):

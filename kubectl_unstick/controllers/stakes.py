@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.controllers import identifiers
 from kubectl_unstick.controllers.catalogue import row_for
 from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
@@ -20,11 +20,27 @@ class Stakes(NamedTuple):
     leaks: tuple[str, ...]
 
 
-async def with_status(view: View, obj: Object) -> Object:
+async def with_status(context: CheckContext, obj: Object) -> Object:
     """The whole object, if it can be read and may hold more than its metadata and its data."""
     if obj.whole or obj.kind in (CONFIG_MAP, SECRET):
         return obj
-    return await view.try_get(obj.ref) or obj
+    # managedFields lack what a webhook has added, so no write may rest on them.
+    if context.mode is Mode.READ and _says_nothing_more(obj):
+        return obj
+    return await context.view.try_get(obj.ref) or obj
+
+
+def _says_nothing_more(obj: Object) -> bool:
+    """By its managedFields, it has no status and no identifier. That spares `scan` a request."""
+    known = any(row_for(obj.kind, name).finalizer for name in obj.finalizers)
+    written = [each.get("fieldsV1", {}) for each in obj.writers]
+    if known or obj.kind.built_in or not written:
+        return False
+    # A spec with no keys here is owned as a whole.
+    keys = [key for fields in written if "f:spec" in fields for key in fields["f:spec"] or ["f:id"]]
+    return all(fields.keys() <= {".", "f:metadata", "f:spec"} for fields in written) and not any(
+        identifiers.is_identity(obj, key[2:]) for key in keys if key.startswith("f:")
+    )
 
 
 def stakes_of(obj: Object, finalizer: str) -> Stakes:

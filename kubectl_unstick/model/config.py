@@ -57,6 +57,8 @@ class Config(NamedTuple):
         rules = [
             rule for rule in self.finalizers if fnmatchcase(finalizer.lower(), rule.name.lower())
         ]
+        if not rules:
+            return Rule(finalizer)
         rules.sort(key=lambda rule: ("*" in rule.name, -len(rule.name)))
         return Rule(
             finalizer,

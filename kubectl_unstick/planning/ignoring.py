@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.findings import Plan
@@ -31,8 +31,9 @@ async def reason_to_ignore(view: View, config: Config, ref: Ref) -> str:
 
 
 async def ignored_among(view: View, config: Config, plans: Sequence[Plan]) -> dict[Ref, str]:
-    reasons = await side_by_side(reason_to_ignore(view, config, plan.target) for plan in plans)
-    return {plan.target: reason for plan, reason in zip(plans, reasons) if reason}
+    """In turn, because a scan has read them all already."""
+    reasons = {plan.target: await reason_to_ignore(view, config, plan.target) for plan in plans}
+    return {target: reason for target, reason in reasons.items() if reason}
 
 
 def hidden_by(ignored: Ref) -> str:

@@ -162,3 +162,21 @@ def test_every_row_of_the_catalogue_is_complete_and_can_be_reached():
         assert row.source or not row.checked
         assert row.served_by in ("", catalogue.KUBERNETES, catalogue.CSI_DRIVER)
         assert catalogue.row_for(kind, row.finalizer.replace("*", "zz")) == row
+
+
+@pytest.mark.parametrize(
+    ("owned", "fields", "is_read"),
+    [
+        ({"f:spec": {"f:size": {}}}, {"spec": {"size": 1}}, False),
+        ({"f:spec": {"f:ovenArn": {}}}, {"spec": {"ovenArn": ARN}}, True),
+        ({"f:spec": {}}, {"spec": {"ovenArn": ARN}}, True),
+        ({"f:status": {"f:arn": {}}}, {"status": {"arn": ARN}}, True),
+        (None, {"status": {"arn": ARN}}, True),
+    ],
+)
+def test_scan_reads_an_object_whole_only_if_it_can_say_more(world, owned, fields, is_read):
+    writers = held(world, **fields)["metadata"]["managedFields"]
+    writers[:] = [*writers, {"manager": "other", "fieldsV1": owned}] if owned else []
+
+    assert world.scan() == ["one"]
+    assert any(url.endswith("/ovens/one") for _, url in world.requests) == is_read
