@@ -15,8 +15,12 @@ from support.worlds.state import State
 # Each has caught a fault, in the plugin or in the judging of it.
 SEEDS = {
     1: "a rescue offered --delete-volumes, which it rejects",
+    8: "version 0.1.0 lost a file",
     23: "a Terminating namespace went unshown",
+    26: "version 0.1.0 lost a file",
     29: "--rescue was offered beside targets that cannot take it",
+    44: "version 0.1.0 lost a file",
+    45: "version 0.1.0 lost a file",
     125: "a namespace that was deleted in the foreground went unshown",
     146: "a rescued claim was made up from its volume",
     171: "freeing a pod let a scale-down destroy another replica's data",
