@@ -12,7 +12,7 @@ from kubectl_unstick.cli.jobs import Runner, report_for
 from kubectl_unstick.cli.progress import Progress
 from kubectl_unstick.cluster import kubeconfig
 from kubectl_unstick.cluster.proxy import Proxy
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.model.errors import UnstickError, UsageError
 from kubectl_unstick.model.findings import Alert, Plan
 from kubectl_unstick.model.objects import Json

@@ -13,6 +13,7 @@ from kubectl_unstick.cluster.client import IN_FLIGHT, Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.listing import ByName, Listing
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.model.errors import MALFORMED
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
@@ -26,20 +27,6 @@ Keys = Callable[[Object], Iterable[Hashable]]
 # From this count on, one wide list costs the server less than many narrow ones.
 _MANY_NAMESPACES = 8
 _DISCOVERY_LIFETIME = 30.0
-
-
-async def side_by_side(awaitables: Iterable[Awaitable[T]]) -> list[T]:
-    """Side by side, and with nothing left running when one of them fails."""
-    listed = list(awaitables)
-    if len(listed) < 2:
-        # Most calls are such, and a task costs more than the work.
-        return [await each for each in listed]
-    tasks = [asyncio.ensure_future(awaitable) for awaitable in listed]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 @dataclass

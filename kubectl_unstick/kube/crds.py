@@ -6,7 +6,8 @@ import asyncio
 from dataclasses import replace
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import Sweep, View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import Sweep, View
 from kubectl_unstick.model.kinds import CRD, Kind
 from kubectl_unstick.model.objects import Object, Ref
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.backends import Backend
 from kubectl_unstick.model.errors import MALFORMED
 from kubectl_unstick.model.kinds import MUTATING_WEBHOOKS, NAMESPACE, WEBHOOK_CONFIGURATIONS

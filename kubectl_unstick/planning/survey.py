@@ -7,7 +7,8 @@ import asyncio
 from kubectl_unstick.checks.helm.records import is_record
 from kubectl_unstick.checks.helm.release import DRIVERS, suspects_among
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
-from kubectl_unstick.cluster.view import Sweep, View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import Sweep, View
 from kubectl_unstick.kube.nodes import is_ready
 from kubectl_unstick.kube.unwell import remember_unwell
 from kubectl_unstick.model import kinds

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.stores import STORES
 from kubectl_unstick.model.actions import Action

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import Mode
 from kubectl_unstick.kube.stores import STORES
 from kubectl_unstick.model.errors import UnstickError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.storage import claim_ref, policy
 from kubectl_unstick.model.history import PastStep

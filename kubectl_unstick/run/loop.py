@@ -10,7 +10,8 @@ import time
 from collections.abc import Sequence
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import Mode
 from kubectl_unstick.model.errors import Exit, NotApplicableError, NotFoundError, UnstickError
 from kubectl_unstick.model.options import NO_PROGRESS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import Mode, TargetProgress
 from kubectl_unstick.model.errors import CannotTellError, Exit, NotFoundError, UnstickError
 from kubectl_unstick.model.findings import Plan, Standing

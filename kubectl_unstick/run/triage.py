@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import Mode, TargetProgress
 from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.findings import Plan

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from kubectl_unstick import __version__
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan

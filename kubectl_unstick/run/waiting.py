@@ -7,7 +7,8 @@ import time
 from collections.abc import Sequence
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import Cluster, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.model.findings import Plan, State
 from kubectl_unstick.model.kinds import NAMESPACE, RELEASE, RUN
 from kubectl_unstick.model.objects import Ref

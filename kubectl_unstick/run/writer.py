@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.client import IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.kinds import CLAIM, VOLUME
 from kubectl_unstick.model.objects import Object, Ref

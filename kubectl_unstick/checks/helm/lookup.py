@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from kubectl_unstick.checks.helm.records import Record, is_record, revision_of
 from kubectl_unstick.checks.helm.release import DRIVERS, Release
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import RELEASE, Kind
 from kubectl_unstick.model.objects import Object, Ref

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.cluster.discovery import ApiResources
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model import go_yaml
 from kubectl_unstick.model.errors import CannotTellError
 from kubectl_unstick.model.kinds import Kind

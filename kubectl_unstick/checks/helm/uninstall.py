@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubectl_unstick.checks.helm import flux, hooks, keeping, manifests, removal
 from kubectl_unstick.checks.helm.hooks import Hook
 from kubectl_unstick.checks.helm.release import UNINSTALLED, UNINSTALLING, Release, owns
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kubectl_unstick.checks.storage.restore import claim_for
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube import reapply
 from kubectl_unstick.kube.crds import stored_in
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubectl_unstick.checks.storage import rescue, restore
 from kubectl_unstick.checks.storage.released import point_at
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, policy, volume_ref
 from kubectl_unstick.model.causes import Cause

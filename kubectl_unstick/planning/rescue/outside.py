@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.outside import Destruction, destroyed_outside
 from kubectl_unstick.kube.stores import BY_HANDLE

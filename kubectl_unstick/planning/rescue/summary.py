@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.findings import Alert, Plan

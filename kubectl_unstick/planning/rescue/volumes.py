@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.storage import UNCLAIMED
 from kubectl_unstick.kube.stores import STORES, stores_in
 from kubectl_unstick.model.kinds import VOLUME

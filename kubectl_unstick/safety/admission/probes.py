@@ -9,7 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.webhooks import Webhook, called_for, reaches
 from kubectl_unstick.model.causes import Cause

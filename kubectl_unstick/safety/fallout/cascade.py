@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 
-from kubectl_unstick.cluster.view import side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.protections import ORPHAN
 from kubectl_unstick.kube.stores import STORES

@@ -12,7 +12,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 
-from kubectl_unstick.cluster.view import View, side_by_side
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.owners import dependents_of
 from kubectl_unstick.kube.stores import BY_HANDLE, STORES, served
