@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import access, objects, states
+from support import access, objects, snapshots, states
 from support.objects import manifest
 from support.storage import POLICY
 from support.waiting import wait_for
@@ -33,7 +33,11 @@ class TestDeleting:
         cluster.patch(pod, {"metadata": {"finalizers": [objects.finalizer(ns)]}})
         cluster.delete(pod)
         storage_kinds = ["namespaces", "persistentvolumes", "persistentvolumeclaims"]
-        rules = [access.rule(storage_kinds), access.rule(["pods"], ["get", "patch"])]
+        rules = [
+            access.rule(storage_kinds),
+            access.rule(verbs=["list"], groups=[snapshots.GROUP]),
+            access.rule(["pods"], ["get", "patch"]),
+        ]
         env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, ns, everywhere=rules)}
 
         plugin.now("pod user --yes --force", env=env)
@@ -123,14 +127,13 @@ class TestDeleting:
         self, cluster, plugin, storage, ns
     ):
         guard = "snapshot.storage.kubernetes.io/pvc-as-source-protection"
-        approval = {"api-approved.kubernetes.io": "unapproved, for a test"}
-        crd = states.install_crd(
-            cluster, "snapshot.storage.k8s.io", kind="VolumeSnapshot", annotations=approval
-        )
         _, claim = storage.bound()
         cluster.patch(claim, [{"op": "add", "path": "/metadata/finalizers/-", "value": guard}])
         source = {"source": {"persistentVolumeClaimName": "data"}}
-        snapshot = cluster.create(objects.instance(crd, "nightly", ns, spec=source))
+        version = f"{snapshots.GROUP}/v1"
+        snapshot = cluster.create(
+            manifest("VolumeSnapshot", "nightly", ns, apiVersion=version, spec=source)
+        )
         cluster.delete(claim)
 
         plugin.now(f"pvc data -n {ns} --yes --force", code=4).mentions("data-loss", "nightly")
