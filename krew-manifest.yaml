@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.2.0.tar.gz
-      sha256: "69aa61e335330be5984bf08792b215b70ce451485c84eae60cf74272a610da3a"
+      sha256: "1d967e765c7826a52d2c150c0e479bfc072ce8df1b0514e8f1041ead30e86e47"
       bin: kubectl-unstick
