@@ -89,7 +89,7 @@ def releases(bench):
         if event["verb"] == "list" and event["objectRef"]["resource"] == "secrets"
         if "continue=" not in event["requestURI"]
     ]
-    limits = (Limit(many.cpu / few.cpu, "times the CPU"), Limit(len(lists), "lists of Secrets", 2))
+    limits = (Limit(many.cpu / few.cpu, "times the CPU"), Limit(len(lists), "lists of Secrets", 1))
     bench.row("releases", "`helm -A` on 160 releases", many, few, *limits)
 
 
