@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.2.0.tar.gz
-      sha256: "1d967e765c7826a52d2c150c0e479bfc072ce8df1b0514e8f1041ead30e86e47"
+      sha256: "13852866596aa091fd7044e0df9cf0f8a398f9fe57c91fd5675733b7f742456f"
       bin: kubectl-unstick

@@ -8,7 +8,7 @@ from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.controllers import identifiers
 from kubectl_unstick.controllers.catalogue import row_for
 from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
-from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.objects import Json, Object
 from kubectl_unstick.model.steps import Risk
 
 
@@ -33,13 +33,20 @@ async def with_status(context: CheckContext, obj: Object) -> Object:
 def _says_nothing_more(obj: Object) -> bool:
     """By its managedFields, it has no status and no identifier. That spares `scan` a request."""
     known = any(row_for(obj.kind, name).finalizer for name in obj.finalizers)
-    written = [each.get("fieldsV1", {}) for each in obj.writers]
-    if known or obj.kind.built_in or not written:
+    if known or obj.kind.built_in or not obj.writers:
         return False
+    return not any(_may_hold_identifier(obj, each.get("fieldsV1", {})) for each in obj.writers)
+
+
+def _may_hold_identifier(obj: Object, fields: Json) -> bool:
+    if fields.keys() - {".", "f:metadata", "f:spec"}:
+        return True
+    if "f:spec" not in fields:
+        return False
+    spec = fields["f:spec"]
     # A spec with no keys here is owned as a whole.
-    keys = [key for fields in written if "f:spec" in fields for key in fields["f:spec"] or ["f:id"]]
-    return all(fields.keys() <= {".", "f:metadata", "f:spec"} for fields in written) and not any(
-        identifiers.is_identity(obj, key[2:]) for key in keys if key.startswith("f:")
+    return not spec or any(
+        identifiers.is_identity(obj, key[2:]) for key in spec if key.startswith("f:")
     )
 
 
