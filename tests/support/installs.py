@@ -1,7 +1,7 @@
 """Operators as their installers leave them, for the cluster in memory."""
 
 from support import access, objects
-from support.memory import ago
+from support.memory_clock import ago
 from support.objects import manifest
 
 GROUP = "ovens.bakery.io"

@@ -1,7 +1,7 @@
 """Objects in a Memory, with the fields that the server and its controllers would have set."""
 
 from support import objects
-from support.memory import ago
+from support.memory_clock import ago
 
 NAMESPACE = "shop"
 DRIVER = "csi.example.com"

@@ -1,7 +1,7 @@
 """Workloads and their pods in a Memory, as their controllers would have left them."""
 
 from support import objects
-from support.memory import ago
+from support.memory_clock import ago
 from support.memory_states import NAMESPACE
 
 

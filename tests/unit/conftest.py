@@ -5,4 +5,5 @@ from support.memory import Memory
 
 @pytest.fixture
 def world():
-    return Memory()
+    with Memory() as memory:
+        yield memory
