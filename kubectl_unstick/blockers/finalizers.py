@@ -10,7 +10,7 @@ from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.controllers import catalogue
 from kubectl_unstick.controllers.drivers import driver_controller
 from kubectl_unstick.controllers.operators import controller_of
-from kubectl_unstick.controllers.stakes import stakes_of, with_status
+from kubectl_unstick.controllers.stakes import skipped_cleanup, with_status
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.events import Quote, own_words, warnings
@@ -110,16 +110,16 @@ def _is_fresh(context: CheckContext, obj: Object) -> bool:
 
 async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
     obj = await with_status(context, obj)
-    row, stakes = catalogue.row_for(obj.kind, name), stakes_of(obj, name)
+    row, cleanup = catalogue.row_for(obj.kind, name), skipped_cleanup(obj, name)
     owner = await _owner(context, obj, name, row.served_by)
-    detail, risks = owner.detail, {stakes.risk} if stakes.risk else set()
+    detail, risks = owner.detail, {cleanup.risk} if cleanup.risk else set()
     # Kubernetes' own controller is always there, so a named risk is the whole question.
     if owner.state is not ControllerState.GONE and not (
         row.served_by == catalogue.KUBERNETES and row.risk
     ):
         risks.add(Risk.LIVE_CONTROLLER)
-    named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(stakes.leaks)
-    skips = f"{stakes.skips} ({named})" if named else stakes.skips
+    named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(cleanup.leaks)
+    skips = f"{cleanup.skips} ({named})" if named else cleanup.skips
     if need := await need_for(context.view, obj, name):
         risks.add(need.risk)
         detail, skips = f"{need.said}; {detail}", f"{skips}: {need.said}"
@@ -135,7 +135,7 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
         evidence=[*map(Quote, said), *owner.evidence],
         advice=owner.advice,
     )
-    cost = RemovalCost(name, finding, skips, frozenset(risks), stakes.leaks)
+    cost = RemovalCost(name, finding, skips, frozenset(risks), cleanup.leaks)
     return cost.under(context.intent.config.rule_for(name))
 
 

@@ -19,16 +19,17 @@ from kubectl_unstick.controllers.verdict import exists
 MOST_SHOWN = 3
 
 
-class Lineup(NamedTuple):
+class Candidates(NamedTuple):
     # The likeliest first.
-    candidates: list[Candidate]
+    ranked: list[Candidate]
+    # Those that are clearly ahead of the rest.
     leaders: list[Candidate]
     leases: list[Lease]
 
 
-async def line_up(
+async def find_candidates(
     context: CheckContext, clues: Clues, namespace: str, actors: Sequence[str]
-) -> Lineup:
+) -> Candidates:
     known = await inventory(context.view)
     able = await writers(context.view, clues.kind, namespace)
     listed, leases = await context.view.once(
@@ -64,7 +65,7 @@ async def line_up(
         if await _could_be(context, candidate, able, namespace) and await exists(context, workload):
             candidates.append(candidate)
     candidates.sort(key=lambda each: each.rank, reverse=True)
-    return Lineup(candidates, await leaders(context, candidates), leases)
+    return Candidates(candidates, await leaders(context, candidates), leases)
 
 
 async def _catalogued(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import catalogue, names
-from kubectl_unstick.controllers.candidates import MOST_SHOWN, Lineup, line_up
+from kubectl_unstick.controllers.candidates import MOST_SHOWN, Candidates, find_candidates
 from kubectl_unstick.controllers.clues import Clues, telling_words
 from kubectl_unstick.controllers.evidence import Evidence, Strength, lease_tie
 from kubectl_unstick.controllers.inventory import inventory
@@ -62,12 +62,12 @@ async def _verdict(
     context: CheckContext, clues: Clues, namespace: str, actors: tuple[str, ...]
 ) -> ControllerVerdict:
     known, now = await inventory(context.view), context.view.now
-    lineup = await line_up(context, clues, namespace, actors)
-    evidence = await _evidence(context, clues, namespace, lineup)
-    fresh = [lease for lease in lineup.leases if lease.is_fresh(now)]
+    found = await find_candidates(context, clues, namespace, actors)
+    evidence = await _evidence(context, clues, namespace, found)
+    fresh = [lease for lease in found.leases if lease.is_fresh(now)]
     unseen = [lease for lease in fresh if not known.holders_of(lease)]
-    if lineup.leaders:
-        first, *others = (each.workload for each in lineup.leaders)
+    if found.leaders:
+        first, *others = (each.workload for each in found.leaders)
         own = any(first in known.holders_of(lease) for lease in fresh) and first.wanted > 0
         if first.ready or not any(lease_tie(clues, it) is Strength.STRONG for it in unseen):
             verdict = of_workload(context, first, evidence, renews=own or bool(unseen))
@@ -75,8 +75,8 @@ async def _verdict(
             return replace(verdict, detail=verdict.detail + alike)
     if unseen:
         return of_lease(unseen[0], evidence)
-    if lineup.candidates:
-        workloads = [each.workload for each in lineup.candidates]
+    if found.ranked:
+        workloads = [each.workload for each in found.ranked]
         shown = ", or ".join(each.ref.described for each in workloads[:MOST_SHOWN])
         shown += ", or others" if workloads[MOST_SHOWN:] else ""
         advice = [
@@ -97,17 +97,17 @@ async def _verdict(
 
 
 async def _evidence(
-    context: CheckContext, clues: Clues, namespace: str, lineup: Lineup
+    context: CheckContext, clues: Clues, namespace: str, found: Candidates
 ) -> list[str]:
     """Strongest first, and then the plain facts."""
-    shown = (lineup.leaders or lineup.candidates)[:MOST_SHOWN]
+    shown = (found.leaders or found.ranked)[:MOST_SHOWN]
     ranked = [each for candidate in shown for each in candidate.evidence if each.text]
     lines = [str(each) for each in sorted(ranked, key=lambda each: -each.strength)]
     lines += [replicas(candidate.workload) for candidate in shown]
-    lines += [renewal(lease, context.view.now) for lease in lineup.leases[:MOST_SHOWN]]
+    lines += [renewal(lease, context.view.now) for lease in found.leases[:MOST_SHOWN]]
     if clues.manager:
         lines.append(f'added by field manager "{clues.manager}"')
-    if lineup.leaders:
+    if found.leaders:
         return lines
     able = await writers(context.view, clues.kind, namespace)
     lines += [

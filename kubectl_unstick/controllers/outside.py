@@ -8,7 +8,7 @@ from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import identifiers
 from kubectl_unstick.controllers.catalogue import row_for
 from kubectl_unstick.controllers.operators import controller_of
-from kubectl_unstick.controllers.stakes import stakes_of, with_status
+from kubectl_unstick.controllers.stakes import skipped_cleanup, with_status
 from kubectl_unstick.controllers.verdict import ControllerState
 from kubectl_unstick.kube.protections import foreign_finalizers
 from kubectl_unstick.model.objects import Object, Ref
@@ -44,8 +44,8 @@ async def destroyed_outside(context: CheckContext, obj: Object) -> list[Destruct
         return []
     found = []
     for name in dict.fromkeys(finalizers):
-        stakes, rule = stakes_of(obj, name), context.intent.config.rule_for(name)
-        row, leaks = row_for(obj.kind, name), Risk.LEAK in (stakes.risk, *rule.risk)
+        cleanup, rule = skipped_cleanup(obj, name), context.intent.config.rule_for(name)
+        row, leaks = row_for(obj.kind, name), Risk.LEAK in (cleanup.risk, *rule.risk)
         # Nothing shows what an unknown finalizer cleans up, so a running controller is enough.
         if row.served_by or row.restrains or (row.finalizer and not leaks):
             continue
@@ -54,5 +54,5 @@ async def destroyed_outside(context: CheckContext, obj: Object) -> list[Destruct
         hidden = verdict.state is ControllerState.GONE and row.managed
         if runs or (leaks and (hidden or verdict.state is ControllerState.UNKNOWN)):
             workload = verdict.workload.ref if verdict.workload else None
-            found.append(Destruction(name, stakes.leaks, workload, runs and leaks))
+            found.append(Destruction(name, cleanup.leaks, workload, runs and leaks))
     return found

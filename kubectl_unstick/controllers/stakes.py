@@ -12,7 +12,7 @@ from kubectl_unstick.model.objects import Json, Object
 from kubectl_unstick.model.steps import Risk
 
 
-class Stakes(NamedTuple):
+class SkippedCleanup(NamedTuple):
     skips: str
     # Besides a live controller.
     risk: Risk | None
@@ -50,14 +50,16 @@ def _may_hold_identifier(obj: Object, fields: Json) -> bool:
     )
 
 
-def stakes_of(obj: Object, finalizer: str) -> Stakes:
+def skipped_cleanup(obj: Object, finalizer: str) -> SkippedCleanup:
     row = row_for(obj.kind, finalizer)
     if row.risk is Risk.LEAK or row.identifiers:
         leaks = identifiers.at(obj, row.identifiers) or identifiers.recorded(obj)
-        return Stakes(row.skips, row.risk, leaks)
+        return SkippedCleanup(row.skips, row.risk, leaks)
     # A row for a whole family of finalizers cannot vouch for each of them.
     is_known = row.risk or row.served_by or row.controllers or "*" not in (row.finalizer or "*")
     leaks = () if is_known or finalizer == "kubernetes" else identifiers.recorded(obj)
     if leaks:
-        return Stakes("what it stands for outside the cluster may be left behind", Risk.LEAK, leaks)
-    return Stakes(row.skips, row.risk, ())
+        return SkippedCleanup(
+            "what it stands for outside the cluster may be left behind", Risk.LEAK, leaks
+        )
+    return SkippedCleanup(row.skips, row.risk, ())
