@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from kubectl_unstick.blockers.needed import need_for
 from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.controllers import catalogue
+from kubectl_unstick.controllers.deletion_protection import deletion_protection
 from kubectl_unstick.controllers.drivers import driver_controller
 from kubectl_unstick.controllers.operators import controller_of
 from kubectl_unstick.controllers.stakes import skipped_cleanup, with_status
@@ -125,6 +126,11 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
         detail, skips = f"{need.said}; {detail}", f"{skips}: {need.said}"
     # Other checks read the status of these two, which says nothing of a finalizer.
     said = [] if obj.kind in (NAMESPACE, POD) else own_words(obj)
+    if protection := deletion_protection(obj):
+        risks.add(Risk.LIVE_CONTROLLER)
+        detail = f"it says that its deletion is protected; {detail}"
+        is_quoted = any(protection.partition(": ")[2] in line for line in said)
+        said += [] if is_quoted and protection.startswith("status") else [protection]
     said += await warnings(context.view, obj)
     finding = held_by_finalizer(
         obj,

@@ -48,14 +48,33 @@ async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> C
     if not signs:
         return verdict
     moment, source, did = max(signs)
+    is_found = verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED)
+    # Timestamps have whole seconds, and a controller answers within one.
+    if not is_found and moment <= _deleted(obj):
+        key = ("controller left", clues, obj.namespace, moment, context.planned_deletions)
+        if await context.view.once(key, lambda: _has_left(context, clues, obj.namespace, moment)):
+            return verdict
     said = f'"{source}" {did} {format_duration(context.view.now - moment)} ago, since the deletion'
     verdict = replace(
         verdict, evidence=[str(Evidence(Strength.STRONG, 0, said)), *verdict.evidence]
     )
-    if verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED):
+    if is_found:
         return verdict
     detail = "its controller runs, perhaps outside the cluster"
     return replace(verdict, state=ControllerState.RUNNING, detail=detail)
+
+
+async def _has_left(context: CheckContext, clues: Clues, namespace: str, moment: float) -> bool:
+    """Whether what wrote at that moment ran in the cluster, and has gone since."""
+    # An operator that goes with its namespace takes its account, roles and Lease along.
+    if namespace and await context.is_ending(namespace):
+        return True
+    if (await writers(context.view, clues.kind, namespace)).idle:
+        return True
+    return any(
+        lease.is_fresh(moment) and not lease.is_fresh(context.view.now) and lease_tie(clues, lease)
+        for lease in (await inventory(context.view)).leases
+    )
 
 
 async def _verdict(
@@ -127,20 +146,26 @@ async def _activity(context: CheckContext, obj: Object, clues: Clues) -> list[_S
     """The writes and events, since the deletion, of what may be the finalizer's controller."""
     if obj.deleted_at is None:
         return []
-    deleted = obj.deleted_at - obj.get("metadata.deletionGracePeriodSeconds", 0)
+    deleted = _deleted(obj)
     signs = [
         _Sign(parse_time(each.get("time")) or 0, each.get("manager", ""), "wrote to it")
         for each in obj.writers
-        if each.get("manager") == clues.manager
-        or each.get("subresource") == "status"
+        if each.get("subresource") == "status"
         or "f:status" in each.get("fieldsV1", {})
+        # In the second of the deletion, it may only have added the finalizer.
+        or (each.get("manager") == clues.manager and (parse_time(each.get("time")) or 0) > deleted)
     ]
     signs += [
         _Sign(each.time, each.source, "reported on it")
         for each in await events_of(context.view, obj)
     ]
     since = max(deleted, context.view.now - _RECENT)
-    return [sign for sign in signs if sign.moment > since and _may_serve(clues, sign.source)]
+    return [sign for sign in signs if sign.moment >= since and _may_serve(clues, sign.source)]
+
+
+def _deleted(obj: Object) -> float:
+    """When the deletion was asked for."""
+    return (obj.deleted_at or 0) - int(obj.get("metadata.deletionGracePeriodSeconds", 0))
 
 
 def _may_serve(clues: Clues, source: str) -> bool:

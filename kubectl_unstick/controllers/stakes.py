@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.controllers import identifiers
 from kubectl_unstick.controllers.catalogue import row_for
+from kubectl_unstick.controllers.deletion_protection import may_set_protection
 from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
 from kubectl_unstick.model.objects import Json, Object
 from kubectl_unstick.model.steps import Risk
@@ -31,22 +32,24 @@ async def with_status(context: CheckContext, obj: Object) -> Object:
 
 
 def _says_nothing_more(obj: Object) -> bool:
-    """By its managedFields, it has no status and no identifier. That spares `scan` a request."""
+    """By its managedFields, it has no status, identifier or protection. Spares `scan` a request."""
     known = any(row_for(obj.kind, name).finalizer for name in obj.finalizers)
     if known or obj.kind.built_in or not obj.writers:
         return False
-    return not any(_may_hold_identifier(obj, each.get("fieldsV1", {})) for each in obj.writers)
+    return not any(_may_say_more(obj, each.get("fieldsV1", {})) for each in obj.writers)
 
 
-def _may_hold_identifier(obj: Object, fields: Json) -> bool:
+def _may_say_more(obj: Object, fields: Json) -> bool:
     if fields.keys() - {".", "f:metadata", "f:spec"}:
         return True
     if "f:spec" not in fields:
         return False
     spec = fields["f:spec"]
     # A spec with no keys here is owned as a whole.
-    return not spec or any(
-        identifiers.is_identity(obj, key[2:]) for key in spec if key.startswith("f:")
+    return (
+        not spec
+        or may_set_protection(spec)
+        or any(identifiers.is_identity(obj, key[2:]) for key in spec if key.startswith("f:"))
     )
 
 

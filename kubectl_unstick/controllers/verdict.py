@@ -53,7 +53,7 @@ def not_found(unread: list[str], evidence: list[str]) -> ControllerVerdict:
         evidence = [*evidence, f"could not read {some(unread, 8)}"]
         detail = "its controller could not be checked"
         return ControllerVerdict(ControllerState.UNKNOWN, detail, evidence)
-    evidence = [*evidence, "no workload, fresh Lease or recent write belongs to it"]
+    evidence = [*evidence, "no workload or fresh Lease belongs to it"]
     return ControllerVerdict(ControllerState.GONE, "no sign of its controller", evidence)
 
 

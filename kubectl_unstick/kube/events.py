@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View
@@ -19,6 +20,10 @@ _MOST_CONDITIONS = 12
 
 class Quote(str):
     """Evidence in the object's own words. It is often the whole answer, so it is always shown."""
+
+
+def quotes(evidence: Iterable[str]) -> list[str]:
+    return [line for line in evidence if isinstance(line, Quote)]
 
 
 class Event(NamedTuple):
@@ -56,12 +61,16 @@ def conditions(obj: Object) -> list[str]:
     return lines
 
 
+def is_message_key(key: str) -> bool:
+    return bool(_MESSAGE.search(key))
+
+
 def own_words(obj: Object) -> list[str]:
     """Its conditions, and the messages anywhere else in its status."""
     messages = [
         excerpt(f"{'.'.join(path)}: {text}")
         for path, text in strings_in(obj.get("status"), ("status",))
-        if "conditions" not in path and _MESSAGE.search(path[-1])
+        if "conditions" not in path and is_message_key(path[-1])
     ]
     return [*conditions(obj)[-_MOST_CONDITIONS:], *messages[:3]]
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubectl_unstick.context import Mode
 from kubectl_unstick.controllers import rights
 from kubectl_unstick.model.config import Config, Rule
 from support import installs, objects
@@ -213,6 +214,92 @@ class TestSignsOfLife:
         world.add({**event, "lastTimestamp": ago(60), "reportingComponent": "oven-controller"})
 
         assert verdict(world, oven) == (state,)
+
+
+class TestAnswerInTheSecondOfTheDeletion:
+    @pytest.fixture
+    def oven(self, world):
+        oven = held(world, manager="oven-controller")
+        oven["metadata"]["deletionTimestamp"] = ago(300)
+        return oven
+
+    def answer(self, oven, when=None):
+        when = when or oven["metadata"]["deletionTimestamp"]
+        entry = {"manager": "oven-controller", "subresource": "status", "time": when}
+        oven["metadata"]["managedFields"].append(entry)
+
+    def test_status_write_is_a_sign_of_life(self, world, oven):
+        self.answer(oven)
+
+        assert risks(world.plan(oven)) == {"live-controller"}
+
+    def test_event_is_a_sign_of_life(self, world, oven):
+        when = {"lastTimestamp": oven["metadata"]["deletionTimestamp"]}
+        world.add({**objects.warning(oven, "Hot", "hot"), **when, "reportingComponent": "oven"})
+
+        assert verdict(world, oven) == ("running",)
+
+    def test_earlier_write_or_adding_the_finalizer_is_none(self, world, oven):
+        oven["metadata"]["managedFields"][0]["time"] = oven["metadata"]["deletionTimestamp"]
+        self.answer(oven, ago(302))
+
+        assert verdict(world, oven) == ("gone",)
+
+    @pytest.mark.parametrize(
+        "leave",
+        [
+            lambda world: world.add(objects.namespace("shop"), deleting=True),
+            lambda world: bind(world, "kiln", [OVENS], "kiln"),
+            lambda world: lease(world, "leader.bakery.io", "kiln-5d4f-x2x4q_1", age=295),
+        ],
+        ids=["with its namespace", "its account is left", "its lease has run out"],
+    )
+    def test_writer_whose_workload_has_gone_since(self, world, oven, leave):
+        self.answer(oven)
+        leave(world)
+        assert verdict(world, oven) == ("gone",)
+
+        self.answer(oven, ago(200))
+        assert verdict(world, oven) == ("running",)
+
+
+def saying(message, kind="Deleting", status="False"):
+    return {"status": {"conditions": [{"type": kind, "status": status, "message": message}]}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "protected"),
+    [
+        ({"spec": {"deletionProtection": True}}, True),
+        ({"spec": {"forProvider": {"deletion_protection_enabled": "true"}}}, True),
+        ({"spec": {"terminationProtection": {"enabled": True}}}, True),
+        ({"spec": {"lifecycle": [{"preventDestroy": True}]}}, True),
+        (saying("deletion protection is on"), True),
+        (saying("Cannot delete it, please disable deletion protection and try again"), True),
+        (saying("it is protected from deletion"), True),
+        (saying("", "DeletionProtected", "True"), True),
+        ({"status": {"reason": "DeletionProtectionEnabled"}}, True),
+        ({"spec": {"deletionProtection": False}}, False),
+        ({"spec": {"description": "has deletion protection"}}, False),
+        (saying("deletion protection is off"), False),
+        (saying("deletion protection has been disabled"), False),
+        (saying("it is not protected from deletion"), False),
+        (saying("", "DeletionProtected", "False"), False),
+    ],
+)
+def test_object_that_says_it_is_protected_needs_live_controller(world, fields, protected):
+    plan = world.plan(held(world, **fields))
+
+    assert risks(plan) == ({"live-controller"} if protected else set())
+
+
+def test_scan_sees_protection_in_a_spec(world):
+    oven = held(world, spec={"deletionProtection": True})
+    oven["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"] = {"f:deletionProtection": {}}
+
+    (finding,) = world.plan(oven, mode=Mode.READ).findings
+
+    assert "spec.deletionProtection: true" in finding.evidence
 
 
 class TestTeamRules:
