@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Hashable, Iterator, Sequence
 
+from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, in_order
 from kubectl_unstick.model.options import Commands
@@ -59,9 +60,11 @@ def _link_in_words(name: str, namespace: str, stuck: str, held_by: str, why: str
 def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[str]:
     """The evidence and advice of each link, told once for the links that share it."""
     about: dict[tuple[str, ...], list[str]] = {}
-    for finding in (finding for plan in plans for finding in plan.chain):
+    findings = (finding for plan in plans for finding in plan.chain)
+    # Only so many are shown, and what an object says itself must be among them.
+    for finding in sorted(findings, key=lambda finding: not quotes(finding.evidence)):
         plain = finding.cause is Cause.CONTROLLER_GONE and not (all_evidence or style.wide)
-        lines = [] if plain else [f"- {line}" for line in finding.evidence]
+        lines = [f"- {line}" for line in (quotes(finding.evidence) if plain else finding.evidence)]
         lines += map(bullet, finding.advice)
         if lines:
             about.setdefault(tuple(lines), []).append(str(finding.ref))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import State
 from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
@@ -15,6 +16,7 @@ from kubectl_unstick.report.plans import age, risks
 from kubectl_unstick.report.tables import Style, located, namespace_cell, paragraphs
 
 _MOST_NAMES = 3
+_MOST_QUOTES = 6
 
 
 def entries(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) -> list[str]:
@@ -37,17 +39,21 @@ def headline(groups: Sequence[Group]) -> str:
 
 def tables(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) -> list[str]:
     """For a pipe: one row on each line."""
-    found, remedies = [], []
+    found, said, remedies = [], [], []
     for number, group, context in _numbered(groups, contexts):
         targets, root = [plan.target for plan in group.plans], group.root
         why = [_age(group), _held_by(group), root.detail]
         for refs in [[ref] for ref in targets] if style.wide else [targets]:
             cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
             found.append([number, context, root.cause.slug, *cells, *why])
+        said += [[number, line] for line in _own_words(style, group)]
         remedies += [[number, line] for line in _remedy(group)]
     headers = ("#", "CONTEXT", "CAUSE", "OBJECTS", "NAMESPACE", "STUCK", "HELD BY", "WHY")
     return paragraphs(
-        style.table(headers, found), style.table(("#", "TO FREE IT"), remedies), _risks(groups)
+        style.table(headers, found),
+        style.table(("#", "THE OBJECTS SAY"), said),
+        style.table(("#", "TO FREE IT"), remedies),
+        _risks(groups),
     )[:-1]
 
 
@@ -73,8 +79,22 @@ def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
     return [
         marked(Tone.STRONG, f"{number}. {context and f'Context {context}: '}{what}"),
         _under(number, f"Holds {count(len(refs), 'object')}{since}: {held}"),
+        *(_under(number, line) for line in _own_words(style, group)),
         *verdict,
     ]
+
+
+def _own_words(style: Style, group: Group) -> list[str]:
+    """Each line once, with the objects that say it."""
+    speakers: dict[str, dict[str, None]] = {}
+    for finding in (finding for plan in group.plans for finding in plan.chain):
+        if (finding.cause, finding.held_by) == (group.root.cause, group.root.held_by):
+            for line in quotes(finding.evidence):
+                speakers.setdefault(line, {})[str(finding.ref)] = None
+    lines = [f"{some(list(names), 2)}: {line}" for line, names in speakers.items()]
+    if style.wide or len(lines) <= _MOST_QUOTES:
+        return lines
+    return [*lines[:_MOST_QUOTES], f"({len(lines) - _MOST_QUOTES} more with -o wide)"]
 
 
 def _under(number: str, line: str) -> str:

@@ -3,8 +3,9 @@
 import pytest
 
 from support import access, objects, states
-from support.controller import lease
+from support.controller import Operator, lease
 from support.objects import held, manifest
+from support.plugin import NOW
 from support.waiting import wait_for
 
 WRITE = [*access.READ, "update", "patch"]
@@ -160,3 +161,27 @@ def test_never_holds_against_every_flag(cluster, plugin, ns, tmp_path):
         plugin.now(f"{target} --yes --force --config {rules}", code=3).mentions("ask the bakers")
 
     assert not cluster.our_writes(ns)
+
+
+def test_objects_own_words_are_wherever_consent_is_given_or_recorded(cluster, plugin, ns):
+    operator, words = Operator(cluster, ns), "final backup still running"
+    widget = operator.widget()
+    cluster.patch(widget, {"status": {"message": words}})
+    cluster.delete(widget)
+    event = objects.warning(widget, "Busy", "do not remove the finalizer")
+    cluster.create({**event, "lastTimestamp": "2020-01-01T00:00:00Z"})
+    line = f"{operator.type} one -n {ns} {NOW}"
+
+    told = [
+        plugin(line, code=4),
+        plugin(f"{line} --dry-run"),
+        plugin.on_terminal(line, columns=200).answer("n").finish(4),
+        plugin.now(f"scan -n {ns}", code=3),
+        plugin.now(f"scan -n {ns} -o json", code=3),
+        plugin.on_terminal(f"scan -n {ns} {NOW}", columns=200).finish(3),
+        done := plugin(f"{line} --yes -o json"),
+        plugin(f"history {done.json['run']} -o markdown"),
+    ]
+
+    for result in told:
+        result.mentions("no sign of its controller", words, "do not remove the finalizer")
