@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 import copy
+import re
 from dataclasses import replace
 
 from kubectl_unstick.kube import managed_fields
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.findings import Finding, Plan
+from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
 from kubectl_unstick.model.objects import Json, Object, dig
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import compact, excerpt
 from kubectl_unstick.model.writes import Edit
+
+# The fields whose text is an image, a quantity or one of a few fixed words.
+_PUBLIC_FIELD = re.compile(
+    r"\.(image|imagePullPolicy|persistentVolumeReclaimPolicy|deletionPolicy"
+    r"|(requests|limits)\.(cpu|memory|storage))$"
+)
+
+
+def printable(obj: Object, field: managed_fields.Field, value: object) -> str:
+    """Empty if it could be a secret, as a chart can put one in any text."""
+    if obj.kind in (SECRET, CONFIG_MAP) or "f:metadata" in field:
+        return ""
+    is_public = isinstance(value, str) and _PUBLIC_FIELD.search(managed_fields.spell(field))
+    return excerpt(compact(value), 80) if is_public or isinstance(value, (int, float)) else ""
 
 
 def with_helm_warnings(plan: Plan) -> Plan:
@@ -39,7 +55,7 @@ def _warning(step: Step) -> str:
     if not (obj and entry and isinstance(step.write, Edit)) or step.action is Action.ADD_REPLICA:
         return ""
     taken = [
-        f"{managed_fields.spell(field)} back to {excerpt(compact(before), 60)}"
+        f"{managed_fields.spell(field)} back to {printable(obj, field, before) or 'what it was'}"
         for field, before, _ in managed_fields.changed_by(obj, entry, _edited(obj, step.write))
     ]
     if not taken:

@@ -17,12 +17,13 @@ from kubectl_unstick.kube.managed_fields import Field
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
-from kubectl_unstick.model.kinds import SECRET, VOLUME
+from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.steps import Risk, Step, step_on
-from kubectl_unstick.model.text import compact, excerpt, some
+from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import parse_time
 from kubectl_unstick.model.writes import Change, Edit
+from kubectl_unstick.safety.helm_conflicts import printable
 
 
 class Conflict(NamedTuple):
@@ -129,10 +130,8 @@ async def _explain_object(
 
 
 def _values(obj: Object, conflict: Conflict) -> str:
-    if obj.kind == SECRET:
-        return ""
-    live, wanted = (excerpt(compact(value), 80) for value in (conflict.live, conflict.wanted))
-    return f" to {live}; the chart says {wanted}"
+    live, wanted = (printable(obj, conflict.field, it) for it in (conflict.live, conflict.wanted))
+    return f" to {live}; the chart says {wanted}" if live and wanted else ""
 
 
 def _release(obj: Object, conflicts: list[Conflict], *, doubt: bool) -> Step:
