@@ -39,6 +39,20 @@ def test_held_object_is_freed_and_the_records_go_last(cluster, plugin, helm, ns)
     helm.install(SETTINGS, IDLE)
 
 
+def test_running_release_is_not_deleted_by_yes_alone(cluster, plugin, helm, ns):
+    crd = states.install_crd(cluster, objects.domain(ns))
+    helm.install(BUSY, objects.instance(crd, "one"))
+    states.run_pods(cluster, placed(helm, BUSY))
+    states.remove_crd(cluster, crd)
+    helm.run("uninstall", succeeds=False)
+
+    plugin.now(f"helm app -n {ns} --yes", code=4).mentions("running pod/web-", "--rescue")
+    assert not cluster.our_writes(ns)
+
+    plugin.now(f"helm app -n {ns} --yes --allow in-use")
+    assert (live(helm, BUSY), helm.records()) == (None, [])
+
+
 @both_helms
 def test_kind_that_no_longer_exists_is_skipped(cluster, plugin, helm, ns):
     crd = states.install_crd(cluster, objects.domain(ns))
