@@ -11,6 +11,7 @@ from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.safety.admission.review import review
 from kubectl_unstick.safety.fallout.guard import forces_nothing, with_fallout
 from kubectl_unstick.safety.helm_conflicts import with_helm_warnings
+from kubectl_unstick.safety.in_use import with_in_use
 from kubectl_unstick.safety.leftover_webhooks import with_leftovers
 from kubectl_unstick.safety.waking import after_exemption
 
@@ -28,7 +29,7 @@ async def make_plan(planner: Planner, context: CheckContext, target: Ref) -> Pla
 
 
 async def _guard(context: CheckContext, plan: Plan) -> Plan:
-    plan = after_exemption(context, plan)
+    plan = await with_in_use(context, after_exemption(context, plan))
     guarded = await with_fallout(context, plan)
     reviewed = await review(context, guarded)
     if forces_nothing(plan) and not forces_nothing(reviewed):
