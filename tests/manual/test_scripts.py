@@ -6,8 +6,11 @@ import re
 import pytest
 
 from support import access, objects, states, tools
+from support.helm import Helm
+from support.helm_states import IDLE, SETTINGS, kill_while_waiting
 from support.objects import held
 from support.plugin import NOW, PROJECT
+from support.waiting import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +42,19 @@ def test_teardown_from_manifests_twice(cluster, plugin, ns):
 
     assert not any(map(cluster.get, app))
     plugin.shell("teardown-app app")
+
+
+def test_deploy_installs_and_then_unlocks(cluster, plugin, ns, tmp_path):
+    (plugin.bin / "helm").symlink_to(tools.helm(3))
+    helm = Helm(cluster, ns, tmp_path)
+    line = f"deploy app {ns} {helm.chart(SETTINGS, IDLE)[0]}"
+    plugin.shell(line)
+    kill_while_waiting(helm, "upgrade", SETTINGS)
+
+    plugin.shell(line, code=3)
+    wait_for(lambda: not plugin.shell(f"DEPLOY_TIMEOUT=5s {line}", code=(0, 3)).code, "the unlock")
+
+    assert helm.statuses() == ["superseded", "failed", "deployed"]
 
 
 def test_cron_scan_speaks_only_when_it_must(cluster, plugin, ns):
