@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from kubectl_unstick.blockers.needed import need_for
 from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.controllers import catalogue
+from kubectl_unstick.controllers.deletion_protection import deletion_protection
 from kubectl_unstick.controllers.drivers import driver_controller
 from kubectl_unstick.controllers.operators import controller_of
-from kubectl_unstick.controllers.stakes import stakes_of, with_status
+from kubectl_unstick.controllers.stakes import skipped_cleanup, with_status
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
 from kubectl_unstick.kube.disks import Disk
 from kubectl_unstick.kube.events import Quote, own_words, warnings
@@ -110,21 +111,26 @@ def _is_fresh(context: CheckContext, obj: Object) -> bool:
 
 async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
     obj = await with_status(context, obj)
-    row, stakes = catalogue.row_for(obj.kind, name), stakes_of(obj, name)
+    row, cleanup = catalogue.row_for(obj.kind, name), skipped_cleanup(obj, name)
     owner = await _owner(context, obj, name, row.served_by)
-    detail, risks = owner.detail, {stakes.risk} if stakes.risk else set()
+    detail, risks = owner.detail, {cleanup.risk} if cleanup.risk else set()
     # Kubernetes' own controller is always there, so a named risk is the whole question.
     if owner.state is not ControllerState.GONE and not (
         row.served_by == catalogue.KUBERNETES and row.risk
     ):
         risks.add(Risk.LIVE_CONTROLLER)
-    named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(stakes.leaks)
-    skips = f"{stakes.skips} ({named})" if named else stakes.skips
+    named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(cleanup.leaks)
+    skips = f"{cleanup.skips} ({named})" if named else cleanup.skips
     if need := await need_for(context.view, obj, name):
         risks.add(need.risk)
         detail, skips = f"{need.said}; {detail}", f"{skips}: {need.said}"
     # Other checks read the status of these two, which says nothing of a finalizer.
     said = [] if obj.kind in (NAMESPACE, POD) else own_words(obj)
+    if protection := deletion_protection(obj):
+        risks.add(Risk.LIVE_CONTROLLER)
+        detail = f"it says that its deletion is protected; {detail}"
+        is_quoted = any(protection.partition(": ")[2] in line for line in said)
+        said += [] if is_quoted and protection.startswith("status") else [protection]
     said += await warnings(context.view, obj)
     finding = held_by_finalizer(
         obj,
@@ -135,7 +141,7 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
         evidence=[*map(Quote, said), *owner.evidence],
         advice=owner.advice,
     )
-    cost = RemovalCost(name, finding, skips, frozenset(risks), stakes.leaks)
+    cost = RemovalCost(name, finding, skips, frozenset(risks), cleanup.leaks)
     return cost.under(context.intent.config.rule_for(name))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import catalogue, names
-from kubectl_unstick.controllers.candidates import MOST_SHOWN, Lineup, line_up
+from kubectl_unstick.controllers.candidates import MOST_SHOWN, Candidates, find_candidates
 from kubectl_unstick.controllers.clues import Clues, telling_words
 from kubectl_unstick.controllers.evidence import Evidence, Strength, lease_tie
 from kubectl_unstick.controllers.inventory import inventory
@@ -48,26 +48,45 @@ async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> C
     if not signs:
         return verdict
     moment, source, did = max(signs)
+    is_found = verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED)
+    # Timestamps have whole seconds, and a controller answers within one.
+    if not is_found and moment <= _deleted(obj):
+        key = ("controller left", clues, obj.namespace, moment, context.planned_deletions)
+        if await context.view.once(key, lambda: _has_left(context, clues, obj.namespace, moment)):
+            return verdict
     said = f'"{source}" {did} {format_duration(context.view.now - moment)} ago, since the deletion'
     verdict = replace(
         verdict, evidence=[str(Evidence(Strength.STRONG, 0, said)), *verdict.evidence]
     )
-    if verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED):
+    if is_found:
         return verdict
     detail = "its controller runs, perhaps outside the cluster"
     return replace(verdict, state=ControllerState.RUNNING, detail=detail)
+
+
+async def _has_left(context: CheckContext, clues: Clues, namespace: str, moment: float) -> bool:
+    """Whether what wrote at that moment ran in the cluster, and has gone since."""
+    # An operator that goes with its namespace takes its account, roles and Lease along.
+    if namespace and await context.is_ending(namespace):
+        return True
+    if (await writers(context.view, clues.kind, namespace)).idle:
+        return True
+    return any(
+        lease.is_fresh(moment) and not lease.is_fresh(context.view.now) and lease_tie(clues, lease)
+        for lease in (await inventory(context.view)).leases
+    )
 
 
 async def _verdict(
     context: CheckContext, clues: Clues, namespace: str, actors: tuple[str, ...]
 ) -> ControllerVerdict:
     known, now = await inventory(context.view), context.view.now
-    lineup = await line_up(context, clues, namespace, actors)
-    evidence = await _evidence(context, clues, namespace, lineup)
-    fresh = [lease for lease in lineup.leases if lease.is_fresh(now)]
+    found = await find_candidates(context, clues, namespace, actors)
+    evidence = await _evidence(context, clues, namespace, found)
+    fresh = [lease for lease in found.leases if lease.is_fresh(now)]
     unseen = [lease for lease in fresh if not known.holders_of(lease)]
-    if lineup.leaders:
-        first, *others = (each.workload for each in lineup.leaders)
+    if found.leaders:
+        first, *others = (each.workload for each in found.leaders)
         own = any(first in known.holders_of(lease) for lease in fresh) and first.wanted > 0
         if first.ready or not any(lease_tie(clues, it) is Strength.STRONG for it in unseen):
             verdict = of_workload(context, first, evidence, renews=own or bool(unseen))
@@ -75,8 +94,8 @@ async def _verdict(
             return replace(verdict, detail=verdict.detail + alike)
     if unseen:
         return of_lease(unseen[0], evidence)
-    if lineup.candidates:
-        workloads = [each.workload for each in lineup.candidates]
+    if found.ranked:
+        workloads = [each.workload for each in found.ranked]
         shown = ", or ".join(each.ref.described for each in workloads[:MOST_SHOWN])
         shown += ", or others" if workloads[MOST_SHOWN:] else ""
         advice = [
@@ -97,17 +116,17 @@ async def _verdict(
 
 
 async def _evidence(
-    context: CheckContext, clues: Clues, namespace: str, lineup: Lineup
+    context: CheckContext, clues: Clues, namespace: str, found: Candidates
 ) -> list[str]:
     """Strongest first, and then the plain facts."""
-    shown = (lineup.leaders or lineup.candidates)[:MOST_SHOWN]
+    shown = (found.leaders or found.ranked)[:MOST_SHOWN]
     ranked = [each for candidate in shown for each in candidate.evidence if each.text]
     lines = [str(each) for each in sorted(ranked, key=lambda each: -each.strength)]
     lines += [replicas(candidate.workload) for candidate in shown]
-    lines += [renewal(lease, context.view.now) for lease in lineup.leases[:MOST_SHOWN]]
+    lines += [renewal(lease, context.view.now) for lease in found.leases[:MOST_SHOWN]]
     if clues.manager:
         lines.append(f'added by field manager "{clues.manager}"')
-    if lineup.leaders:
+    if found.leaders:
         return lines
     able = await writers(context.view, clues.kind, namespace)
     lines += [
@@ -127,20 +146,26 @@ async def _activity(context: CheckContext, obj: Object, clues: Clues) -> list[_S
     """The writes and events, since the deletion, of what may be the finalizer's controller."""
     if obj.deleted_at is None:
         return []
-    deleted = obj.deleted_at - obj.get("metadata.deletionGracePeriodSeconds", 0)
+    deleted = _deleted(obj)
     signs = [
         _Sign(parse_time(each.get("time")) or 0, each.get("manager", ""), "wrote to it")
         for each in obj.writers
-        if each.get("manager") == clues.manager
-        or each.get("subresource") == "status"
+        if each.get("subresource") == "status"
         or "f:status" in each.get("fieldsV1", {})
+        # In the second of the deletion, it may only have added the finalizer.
+        or (each.get("manager") == clues.manager and (parse_time(each.get("time")) or 0) > deleted)
     ]
     signs += [
         _Sign(each.time, each.source, "reported on it")
         for each in await events_of(context.view, obj)
     ]
     since = max(deleted, context.view.now - _RECENT)
-    return [sign for sign in signs if sign.moment > since and _may_serve(clues, sign.source)]
+    return [sign for sign in signs if sign.moment >= since and _may_serve(clues, sign.source)]
+
+
+def _deleted(obj: Object) -> float:
+    """When the deletion was asked for."""
+    return (obj.deleted_at or 0) - int(obj.get("metadata.deletionGracePeriodSeconds", 0))
 
 
 def _may_serve(clues: Clues, source: str) -> bool:
