@@ -12,6 +12,7 @@ from yaml.reader import ReaderError
 
 from kubectl_unstick.model.config import EXTERNAL, Config, Ignore, Rule
 from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.go_yaml import BoundedLoader
 from kubectl_unstick.model.steps import Risk, risk_names
 from kubectl_unstick.model.text import excerpt, suggestion
 
@@ -21,7 +22,7 @@ _NULL = "tag:yaml.org,2002:null"
 def parse_config(path: str, content: bytes) -> Config:
     sections = {"finalizers": _list_of(_rule), "ignore": _list_of(_ignore)}
     try:
-        documents = [_fields(node, sections) for node in yaml.compose_all(content, yaml.SafeLoader)]
+        documents = [_fields(node, sections) for node in yaml.compose_all(content, BoundedLoader)]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.options import Options
-from kubectl_unstick.model.text import visible
+from kubectl_unstick.model.text import shell, visible
 from kubectl_unstick.report.tables import Style
 
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -47,6 +48,12 @@ class Console:
     def data(self, lines: Iterable[str]) -> None:
         """For programs: the same on a terminal as in a pipe."""
         self.write(STDOUT, "".join(f"{visible(line)}\n" for line in lines))
+
+    def arguments(self, lines: Iterable[Sequence[str]]) -> None:
+        """For xargs, which has no escapes: it must get a letter such as an umlaut as it is."""
+        for words in lines:
+            line = shlex.join(words)
+            self.write(STDOUT, f"{line if line.isprintable() else shell(*words)}\n")
 
     def json(self, document: object) -> None:
         self.write(STDOUT, json.dumps(document, indent=2) + "\n")

@@ -121,7 +121,7 @@ class _Fleet:
         elif options.output == "prometheus":
             console.write(STDOUT, metrics(reports))
         elif options.output == "name":
-            console.data(fleet.names(reports))
+            console.arguments(fleet.names(reports))
         else:
             console.print(STDOUT, fleet.overview(style, reports))
         console.print(STDERR, fleet.remarks(style, reports))

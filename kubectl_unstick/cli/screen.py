@@ -11,7 +11,6 @@ from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Alert, Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
-from kubectl_unstick.model.text import shell
 from kubectl_unstick.report import answer, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
@@ -68,9 +67,7 @@ class Screen:
             console.write(STDOUT, metrics([report]))
         elif self._options.output == "name":
             wanted = Exit.OK if self._purpose is Purpose.FIX else Exit.STUCK
-            console.data(
-                shell(*each.target.words) for each in report.outcomes if each.exit is wanted
-            )
+            console.arguments(each.target.words for each in report.outcomes if each.exit is wanted)
             console.print(
                 STDERR, results.kept_volumes(console.style(STDERR, self._options), report)
             )

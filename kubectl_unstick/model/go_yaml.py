@@ -17,6 +17,9 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _SEPARATOR = re.compile(r"^---", re.MULTILINE)
+_ANCHOR, _ALIAS = re.compile(r"&([\w-]+)", re.ASCII), re.compile(r"\*([\w-]+)", re.ASCII)
+# What aliases may add to a text. The factor is Go's.
+_MOST_TIMES, _MOST_MIB = 100, 16
 _PLAIN = "plain"
 _TYPED = {_PLAIN, *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))}
 
@@ -32,6 +35,10 @@ class InvalidYamlError(Exception):
 def split(text: str) -> list[str]:
     """The documents, as Go's tools cut them before they parse. Joined by `---`, they are `text`."""
     return _SEPARATOR.split(text)
+
+
+def may_have_aliases(text: str) -> bool:
+    return not set(_ANCHOR.findall(text)).isdisjoint(_ALIAS.findall(text))
 
 
 def load_all(text: str) -> Iterator[Any]:
@@ -59,7 +66,37 @@ def load(text: str, first_line: int = 1) -> Any:
     raise InvalidYamlError(problem, line, position - text.rfind("\n", 0, position))
 
 
-class _Loader(yaml.BaseLoader):
+class BoundedLoader(yaml.SafeLoader):
+    """Refuses aliases that stand for too much. A few nested ones can stand for gigabytes."""
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._limit = min(_MOST_TIMES * len(text), _MOST_MIB * 2**20)
+        self._added = 0
+        # Of each node with an anchor, with its own aliases written out.
+        self._lengths: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, added_before = self.peek_event(), self._added  # type: ignore[no-untyped-call]
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if not is_alias:
+            # An anchor may be defined again.
+            self.anchors.pop(event.anchor, None)
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            # An alias inside its own anchor has no end.
+            self._added += self._lengths.get(node, self._limit + 1)
+        elif event.anchor:
+            written = node.end_mark.index - node.start_mark.index
+            self._lengths[node] = written + self._added - added_before
+        if self._added > self._limit:
+            limit = f"{_MOST_TIMES} times the size of the text, or {_MOST_MIB} MiB"
+            problem = f"its aliases expand to more than {limit}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        return node
+
+
+class _Loader(BoundedLoader):
     ESCAPE_REPLACEMENTS: ClassVar = {**yaml.BaseLoader.ESCAPE_REPLACEMENTS, "'": "'"}  # type: ignore[misc]
 
     def __init__(self, text: str) -> None:
@@ -81,13 +118,6 @@ class _Loader(yaml.BaseLoader):
                 chomping = self.peek() == "+"
             self.forward()  # type: ignore[no-untyped-call]
         return chomping, indent
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
-        if not isinstance(event, yaml.AliasEvent):
-            # An anchor may be defined again.
-            self.anchors.pop(event.anchor, None)
-        return super().compose_node(parent, index)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else ""

@@ -103,9 +103,12 @@ class Selection(NamedTuple):
             raise UsageError("name what is stuck, as TYPE NAME or TYPE/NAME")
         if self.selects and words:
             raise UsageError("give either names or -l, --all or -A, not both")
+        hint = "" if self.type else suggestion(types.lower(), self.subcommands)
         if not (self.selects or words):
-            hint = suggestion(types, self.subcommands)
             raise UsageError(f'"{types}" needs a name, or -l, --all or -A{hint}')
+        # It may be a slip for a command that only reads, so it must not be dropped.
+        if not self.type and len(words) < len(self.words) and words and "/" in words[0]:
+            raise UsageError(f'"{types}" cannot stand before TYPE/NAME{hint or "; leave it out"}')
         pairs = []
         for word in words or [""]:
             typed, slash, name = word.partition("/")

@@ -58,5 +58,8 @@ def some(names: Sequence[str], limit: int = 5) -> str:
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    near = difflib.get_close_matches(typed, sorted(set(known)), n=3, cutoff=0.7)
+    words = sorted(set(known))
+    # To difflib, a short word with two letters swapped is far away.
+    swapped = [word for word in words if sorted(word) == sorted(typed)]
+    near = difflib.get_close_matches(typed, words, n=3, cutoff=0.7) or swapped
     return f"; did you mean {' or '.join(near)}?" if near else ""

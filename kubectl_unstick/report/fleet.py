@@ -8,7 +8,7 @@ from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.objects import Json
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report, fleet_exit_code
-from kubectl_unstick.model.text import count, shell
+from kubectl_unstick.model.text import count
 from kubectl_unstick.report import document as single
 from kubectl_unstick.report import results, survey
 from kubectl_unstick.report.lines import Tone, marked
@@ -23,10 +23,10 @@ def document(reports: Sequence[Report], options: Options) -> Json:
     }
 
 
-def names(reports: Sequence[Report]) -> Iterator[str]:
+def names(reports: Sequence[Report]) -> Iterator[Sequence[str]]:
     for report in reports:
         for outcome in report.outcomes:
-            yield shell(*outcome.target.words, "--context", report.context)
+            yield (*outcome.target.words, "--context", report.context)
 
 
 def overview(style: Style, reports: Sequence[Report]) -> list[str]:

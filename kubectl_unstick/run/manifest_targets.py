@@ -22,7 +22,7 @@ async def resolve(session: Session, view: View) -> list[Ref]:
     for each in session.options.selection.manifests:
         kind = await _kind(view, each)
         if kind is None:
-            outcome = await _without_kind(view, each, each.namespace or given)
+            outcome = await _without_kind(session, view, each)
             outcomes[outcome.target] = outcome
         elif not kind.namespaced:
             refs.append(Ref(kind, "", each.name))
@@ -46,23 +46,43 @@ async def _kind(view: View, named: Manifested) -> Kind | None:
     known = {each.name: each for each in resources.served if each.built_in and written.built_in}
     if written.group not in dict(resources.dead):
         for name in get_close_matches(named.kind, known, 1, _ALMOST_THE_SAME):
-            raise UsageError(
-                f"{named.place}: {named.api_version} has no {named.kind};"
-                f" did you mean {name} of {known[name].api_version}?"
-            )
+            raise _slip(named, known[name])
     return None
 
 
-async def _without_kind(view: View, named: Manifested, namespace: str) -> Outcome:
+async def _without_kind(session: Session, view: View, named: Manifested) -> Outcome:
     kind = _as_written(named)
-    ref = Ref(kind, namespace, named.name)
+    ref = Ref(kind, named.namespace or session.options.namespace, named.name)
+    why: str | None
     if kind.group in dict((await view.api_resources()).dead):
         why = f"the API {kind.group} does not answer"
-    elif any((each.group, each.name) == (kind.group, kind.name) for each in await unserved(view)):
+    elif any(each.name == kind.name for each in await unserved(view)):
         why = "its CRD serves no version"
     else:
-        return Outcome(ref, Exit.OK, f"gone: the server has no {named.kind} in {named.api_version}")
-    return Outcome(ref, Exit.CANNOT_TELL, f"cannot tell whether {ref} has gone: {why}")
+        why = await _look_in_other_groups(view, named, named.namespace or session.namespace)
+    if why:
+        return Outcome(ref, Exit.CANNOT_TELL, f"cannot tell whether {ref} has gone: {why}")
+    return Outcome(ref, Exit.OK, f"gone: the server has no {named.kind} in {named.api_version}")
+
+
+async def _look_in_other_groups(view: View, named: Manifested, namespace: str) -> str | None:
+    """Refuses an apiVersion that misses a live object. Returns what could not be read."""
+    unread = None
+    for kind in (await view.api_resources()).stored():
+        if named.kind.lower() in (kind.name.lower(), kind.plural):
+            ref = Ref(kind, namespace if kind.namespaced else "", named.name)
+            if await view.try_get(ref):
+                raise _slip(named, kind)
+            if view.was_unread(ref):
+                unread = f"you may not get {kind.resource}, which may be what is meant"
+    return unread
+
+
+def _slip(named: Manifested, meant: Kind) -> UsageError:
+    return UsageError(
+        f"{named.place}: {named.api_version} has no {named.kind};"
+        f" did you mean {meant.name} of {meant.api_version}?"
+    )
 
 
 def _as_written(named: Manifested) -> Kind:
