@@ -9,9 +9,8 @@ from contextlib import suppress
 import click
 
 from kubectl_unstick.cli import arguments, flags
-from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Subcommand, Words
+from kubectl_unstick.cli.commands import FLAGS, SUBCOMMANDS
 from kubectl_unstick.cli.connect import proxy_for
-from kubectl_unstick.cli.options import backup_dir
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.view import Cluster, View
 from kubectl_unstick.model.errors import UnstickError
@@ -22,13 +21,13 @@ from kubectl_unstick.run import completion
 from kubectl_unstick.run.history import History
 
 NO_FILES, FILES = ":4", ":0"
-_PATIENCE = 2.0
-_PATHS = ("--backup-dir", "--config", "--kubeconfig")
+_TIMEOUT = 2.0
+_PATHS = ("--backup-dir", "--config", "--kubeconfig", "--filename", "--kustomize")
 
 
 def candidates(argv: Sequence[str]) -> list[str]:
     *before, typed = argv or [""]
-    flag = flags.BY_SPELLING.get(before[-1]) if before else None
+    flag = FLAGS.get(before[-1]) if before else None
     valued = flag.opts[-1] if flag and not flag.is_flag else ""
     line = arguments.read(before[:-1] if valued else before)
     if typed.startswith("-") and "=" in typed:
@@ -36,35 +35,15 @@ def candidates(argv: Sequence[str]) -> list[str]:
         valued, _, typed = typed.partition("=")
     if valued in _PATHS:
         return [FILES]
-    found = (
-        _values(line, valued, typed)
-        if valued
-        else _flags(line)
-        if typed.startswith("-")
-        else _words(line, typed)
-    )
-    return [
-        *(
-            word
-            for word in dict.fromkeys(found)
-            if word.startswith(typed) and word == visible(word)
-        ),
-        NO_FILES,
-    ]
-
-
-def _subcommand(line: arguments.CommandLine) -> Subcommand:
-    return SUBCOMMANDS.get(line.words[0].lower(), ANY_TYPE) if line.words else ANY_TYPE
-
-
-def _flags(line: arguments.CommandLine) -> list[str]:
-    subcommand = _subcommand(line)
-    return sorted(
-        [
-            *(name for flag in subcommand.flags for name in flag.opts if name.startswith("--")),
-            "--help",
-        ]
-    )
+    if valued:
+        found = _values(line, valued, typed)
+    elif typed.startswith("-"):
+        spellings = (name for flag in line.subcommand.flags for name in flag.opts)
+        found = sorted(name for name in (*spellings, "--help") if name.startswith("--"))
+    else:
+        found = _words(line, typed)
+    fitting = (word for word in found if word.startswith(typed) and word == visible(word))
+    return [*dict.fromkeys(fitting), NO_FILES]
 
 
 def _values(line: arguments.CommandLine, flag: str, typed: str) -> list[str]:
@@ -75,20 +54,16 @@ def _values(line: arguments.CommandLine, flag: str, typed: str) -> list[str]:
         ]
     if flag in ("-n", "--namespace"):
         return _ask(line, lambda view, _: completion.namespaces(view))
-    offered = (each.type for each in _subcommand(line).flags if flag in each.opts)
+    offered = (each.type for each in line.subcommand.flags if flag in each.opts)
     return [word for each in offered if isinstance(each, click.Choice) for word in each.choices]
 
 
 def _words(line: arguments.CommandLine, typed: str) -> list[str]:
-    name = line.words[0].lower() if line.words else ""
-    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
-    words = line.words[1:] if name in SUBCOMMANDS else line.words
-    if subcommand.words in (Words.ONE_RUN, Words.RUNS):
-        runs = History(backup_dir(line.value("--backup-dir"))).runs
-        more = subcommand.words.allows(len(words) + 1)
+    name, subcommand, words = line.name, line.subcommand, line.operands
+    if not subcommand.takes_targets:
+        runs = History(arguments.backup_dir(line.value("--backup-dir"))).runs
+        more = subcommand.takes(len(words) + 1)
         return [run.id for run in runs if more and run.id not in words]
-    if subcommand.words is Words.NOTHING:
-        return []
     kind, slash, _ = typed.partition("/")
     kind = kind if slash else subcommand.type or next(iter(words), "")
     if kind and "/" not in kind:
@@ -112,10 +87,10 @@ def _ask(
     ):
 
         async def answer() -> list[str]:
-            client = Client(proxy, _PATIENCE, lambda _: None)
+            client = Client(proxy, _TIMEOUT, lambda _: None)
             try:
                 return await asyncio.wait_for(
-                    question(Cluster(client).view(), proxy.endpoint.namespace), _PATIENCE
+                    question(Cluster(client).view(), proxy.endpoint.namespace), _TIMEOUT
                 )
             finally:
                 await client.close()

@@ -39,7 +39,7 @@ def proxy_for(
 
         with importing(), ThreadPoolExecutor(1) as pool:
             starting = pool.submit(start)
-            importlib.import_module("kubectl_unstick.cli.jobs")
+            importlib.import_module("kubectl_unstick.cli.runner")
             meanwhile()
         proxy = starting.result()
         proxy.wait_until_serving()

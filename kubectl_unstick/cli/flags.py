@@ -1,4 +1,4 @@
-"""Every flag, defined once."""
+"""Every flag, defined once. commands.py says which command takes it."""
 
 from __future__ import annotations
 
@@ -96,18 +96,18 @@ def _choice(*names: str, choices: Sequence[str], help: str) -> click.Option:
     return _value(*names, metavar="|".join(choices), type=kind, help=help)
 
 
-def output(*own_formats: str) -> click.Option:
-    formats = ("wide", "json", "name", *own_formats)
-    return _choice("-o", "--output", choices=formats, help="The output format.")
+def output(*own_formats: str, help: str = "The output format.") -> click.Option:
+    return _choice("-o", "--output", choices=("wide", "json", "name", *own_formats), help=help)
 
 
 SHOW_IGNORED = _switch("--show-ignored", help="List what is left out as known and accepted.")
+ALL_NAMESPACES = _switch("-A", "--all-namespaces", help="Look in every namespace.")
 SELECTING = [
     _value(
         "-l", "--selector", metavar="SELECTOR", help="Take the stuck objects with these labels."
     ),
     _switch("--all", help="Take every stuck object of the type."),
-    _switch("-A", "--all-namespaces", help="Look in every namespace."),
+    ALL_NAMESPACES,
     SHOW_IGNORED,
     _switch("--ignore-not-found", help="Exit 0 if a target does not exist."),
 ]
@@ -128,7 +128,11 @@ DELETE_VOLUMES = _switch(
     "--delete-volumes", help="Do not set Retain, so that Delete volumes are destroyed."
 )
 RESCUE = _switch("--rescue", help="The deletion was a mistake: bring it back.")
-SAVE_SECRETS = _switch("--save-secrets", help="With --rescue, write the Secrets' data to disk too.")
+SAVE_SECRETS = _switch(
+    "--save-secrets",
+    help="A rescue always saves Secrets, and removes each copy once the Secret is back."
+    " This flag keeps the copies.",
+)
 WAIT = _switch("--wait", help="Wait for a healthy deletion, and step in only if it gets stuck.")
 MANIFESTS = [
     _value(
@@ -162,20 +166,20 @@ CONSENT = [
         callback=_risks,
         help="Accept these risks, which are listed below.",
     ),
-    _switch("--force", help=f"Short for --allow {','.join(risk_names(FORCE))}."),
+    _switch("--force", help=f"Accept the risks {', '.join(risk_names(FORCE))}."),
     _switch("--dry-run", help="Show the plan and its kubectl commands; change nothing."),
 ]
 BACKUP_DIR = _value(
     "--backup-dir",
     metavar="DIR",
-    help=(
-        "Where runs are saved. Default: $XDG_STATE_HOME/kubectl-unstick, else under ~/.local/state."
-    ),
+    help="Where runs are saved. Default: the folder kubectl-unstick in $XDG_STATE_HOME,"
+    " or else in ~/.local/state.",
 )
 CONFIG = _value(
     "--config",
     metavar="FILE",
-    help="Your team's rules. Default: $XDG_CONFIG_HOME/kubectl-unstick/config.yaml, if it exists.",
+    help="Your team's rules. Default: kubectl-unstick/config.yaml in $XDG_CONFIG_HOME,"
+    " or else in ~/.config.",
 )
 NO_BACKUP = _switch("--no-backup", help="Save nothing.")
 TIMEOUT = _value(
@@ -227,9 +231,15 @@ CONNECTION = [
     ),
     _switch("-v", "--verbose", help="Print each request on stderr."),
 ]
-WRITING = [*CONSENT, BACKUP_DIR, NO_BACKUP, CONFIG, TIMEOUT, FORMAT, *LOOKS, *CONNECTION]
-# Every command takes these, so that a script can pass one set of flags to all.
-COMMON = [OLDER_THAN, *WRITING]
-EVERY = [*SELECTING, FINALIZER, DELETE_VOLUMES, RESCUE, REMOVE, RESERVE, FOR_CLAIM, *HELM, *COMMON]
-EVERY += [*FLEET, KEPT, SAVE_SECRETS, WAIT, *MANIFESTS]
-BY_SPELLING = {spelling: flag for flag in EVERY for spelling in flag.opts}
+READING = [OLDER_THAN, CONFIG, TIMEOUT, FORMAT, *LOOKS, *CONNECTION]
+# Every command accepts these, so that a script can pass one set of flags to all.
+COMMON = [*CONSENT, BACKUP_DIR, NO_BACKUP, *READING]
+# `kubectl unstick options` describes these. A command's --help has only its own.
+SECTIONS = {
+    "Consent": CONSENT,
+    "Targets, for the commands that take names": SELECTING,
+    "The plan, for ns, pvc, pv, helm, TYPE and why": [WAIT, FINALIZER, DELETE_VOLUMES],
+    "Time, rules and saved runs": [OLDER_THAN, TIMEOUT, CONFIG, BACKUP_DIR, NO_BACKUP],
+    "Output": [FORMAT, *LOOKS],
+    "Connection": CONNECTION,
+}

@@ -5,20 +5,16 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 
-import click
-
 from kubectl_unstick import __version__
-from kubectl_unstick.cli import arguments, options
-from kubectl_unstick.cli.commands import ANY_TYPE, SUBCOMMANDS, Words
+from kubectl_unstick.cli import arguments, commands
 from kubectl_unstick.cli.connect import importing, proxy_for
-from kubectl_unstick.cli.console import STDERR, STDOUT, Console
-from kubectl_unstick.cli.pause import then_pause
+from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
-from kubectl_unstick.model.options import Options, Purpose
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.report.lines import Tone, marked
 
@@ -43,7 +39,7 @@ def run(argv: Sequence[str]) -> int:
     line = arguments.read(argv)
     console = Console(line.value("--color").lower())
     if line.has("--pause") and console.can_ask and argv[:1] != ["__complete"]:
-        return then_pause(lambda: _to_exit_code(argv, line, console), console)
+        return _then_pause(lambda: _to_exit_code(argv, line, console), console)
     return _to_exit_code(argv, line, console)
 
 
@@ -95,58 +91,71 @@ def _complete(argv: Sequence[str], console: Console) -> int:
 
 
 def _run(line: arguments.CommandLine, console: Console) -> int:
-    if line.words[:1] == ["help"]:
-        line.words, line.flags = line.words[1:], [("--help", None)]
-    name = line.words[0].lower() if line.words else ""
-    name = name if name in SUBCOMMANDS else ""
-    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
-    title = f"kubectl unstick {name}".rstrip()
-    if line.has("--version") or line.words == ["version"]:
-        console.print(STDOUT, [f"{OUR_NAME} {__version__}"])
-        return Exit.OK
-    if line.has("--help") or not (line.words or line.flags or line.error):
-        from kubectl_unstick.cli.help import help_text
-
-        console.write(STDOUT if line.flags else STDERR, help_text(title, subcommand))
-        return Exit.OK if line.flags else Exit.USAGE
+    if page := _page(line):
+        asked = bool(line.words or line.flags)
+        console.write(STDOUT if asked else STDERR, page)
+        return Exit.OK if asked else Exit.USAGE
     try:
-        chosen = _parse(line, name, title)
+        options, subcommand = arguments.parse(line), line.subcommand
     except UsageError as error:
-        raise UsageError(f"{error} (see {title} --help)") from None
-    if chosen.purpose is Purpose.SURVEY and chosen.tabular and console.style(STDOUT).width:
+        command = f"kubectl unstick {line.name}".rstrip()
+        raise UsageError(f"{error} (see {command} --help)") from None
+    if options.purpose is Purpose.SURVEY and options.tabular and console.style(STDOUT).width:
         # A person will paste these commands, and should see each plan and be asked.
-        chosen = chosen._replace(commands=chosen.commands._replace(asking=True))
-    if chosen.contexts:
+        options = options._replace(commands=options.commands._replace(asking=True))
+    if options.contexts:
         with importing():
-            from kubectl_unstick.cli.fleet import scan_fleet
-        return scan_fleet(chosen, console)
+            from kubectl_unstick.cli.runner import run_in_each_context
+
+            function = subcommand.load()
+        return run_in_each_context(function, options, console)
     if subcommand.standalone:
         with importing():
             function = subcommand.load()
-        return int(function(chosen, console))
+        return int(function(options, console))
     with proxy_for(
-        chosen.connection, chosen.namespace, may_prompt=True, meanwhile=subcommand.load
+        options.connection, options.namespace, may_prompt=True, meanwhile=subcommand.load
     ) as proxy:
-        from kubectl_unstick.cli.jobs import perform
+        from kubectl_unstick.cli.runner import run_once
 
-        return perform(subcommand.load(), proxy, chosen, console)
+        return run_once(subcommand.load(), proxy, options, console)
 
 
-def _parse(line: arguments.CommandLine, name: str, title: str) -> Options:
-    if line.error:
-        raise line.error
-    subcommand = SUBCOMMANDS.get(name, ANY_TYPE)
-    words = line.words[1:] if name else line.words
-    line.words = [name, *words] if name else words
-    try:
-        values = subcommand.command().make_context(title, [*line.spelled(), "--", *words]).params
-    except click.NoSuchOption as error:
-        raise UsageError(f"{error.option_name} does not apply to this command") from None
-    except click.UsageError as error:
-        raise UsageError(error.format_message()) from None
-    chosen = options.build(line, values, subcommand)
-    if subcommand.words is Words.TARGETS:
-        chosen.selection.named()
-    elif not subcommand.words.allows(len(words)):
-        raise UsageError(f"{name} takes {subcommand.usage or 'no names'}")
-    return chosen
+def _page(line: arguments.CommandLine) -> str:
+    """The help or the version, if that is all there is to do."""
+    if line.words and line.words[0].lower() == "help":
+        line = arguments.CommandLine(line.words[1:], [("--help", None)])
+    words = [word.lower() for word in line.words]
+    # With a selector, these two are the TYPE of a custom resource.
+    selects = any(map(line.has, ("--all", "--all-namespaces", "--selector")))
+    if line.has("--version") or (words == ["version"] and not selects):
+        return f"{OUR_NAME} {__version__}\n"
+    if words == ["options"] and not selects:
+        return commands.common_flags()
+    if line.has("--help") and (words or line.has("--filename") or line.has("--kustomize")):
+        return commands.command_help(line.name)
+    if line.has("--help") or not (words or line.flags or line.error):
+        return commands.overview()
+    return ""
+
+
+def _then_pause(work: Callable[[], int], console: Console) -> int:
+    """`--pause`, for a program such as k9s that clears the screen as soon as we exit.
+
+    The work is done in a child. At Ctrl-C k9s kills its parent, and it must still clean up.
+    """
+    child = os.fork()
+    if not child:
+        return work()
+    # The terminal sends Ctrl-C to both of us.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    if not 0 <= code < 128:
+        return code if code > 0 else 128 - code
+    console.write(STDERR, "\nPress Enter to go back: ")
+    os.read(STDIN, 1024)
+    # The result has been read. k9s would report any other code as a failure, in a dialog.
+    return 0

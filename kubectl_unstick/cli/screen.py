@@ -1,23 +1,30 @@
-"""Decides what goes to which stream, in which format."""
+"""What the user of one run sees and is asked: which text goes to which stream, and when."""
 
 from __future__ import annotations
 
+import asyncio
+import os
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
-from kubectl_unstick.cli.console import STDERR, STDOUT, Console
-from kubectl_unstick.cli.progress import Progress
-from kubectl_unstick.cli.prompts import confirm
+from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Alert, Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
+from kubectl_unstick.model.steps import NEED_TYPED_NAME
+from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report import answer, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.fallout import also_deleted
-from kubectl_unstick.report.lines import Tone, Verbatim, marked
+from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
 from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.report.tables import Style, paragraphs
+
+# Without a terminal, progress is a log: nothing for a short wait, then a line now and then.
+_FIRST_LOG, _NEXT_LOG = 3.0, 15.0
 
 
 class Screen:
@@ -47,7 +54,7 @@ class Screen:
             head = [self._context, ""] if self._options.tabular else []
             lines = self._plan_lines(self._console.style(STDERR, self._options), self._shown)
             self._console.print(STDERR, [*paragraphs(answer.with_fix(self._shown)), *head, *lines])
-        agreed = await confirm(self._console, plans)
+        agreed = await _confirm(self._console, plans)
         self._progress.restart()
         return agreed
 
@@ -157,3 +164,63 @@ class Screen:
         stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._options.tabular else STDERR
         for purpose, command in ways:
             self._console.print(stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", f"  {command}"])
+
+
+class Progress:
+    """Tells on stderr what long work waits for, and how long it has taken."""
+
+    def __init__(self, console: Console, *, log: bool) -> None:
+        self._console = console
+        self._log = log
+        self._timer: asyncio.TimerHandle | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        """The time that a person took to answer is not time spent waiting."""
+        self._started = time.monotonic()
+        self._next_log = self._started + _FIRST_LOG
+
+    def show(self, text: str) -> None:
+        now = time.monotonic()
+        if self._console.can_redraw:
+            line = f"[{format_duration(now - self._started)}] {text}"
+            self._console.status(line)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = asyncio.get_running_loop().call_later(1, self._tick, line, text)
+        elif self._log and now >= self._next_log:
+            self._next_log = now + _NEXT_LOG
+            self._console.print(STDERR, [f"{text} ({format_duration(now - self._started)} so far)"])
+
+    def _tick(self, line: str, text: str) -> None:
+        # Whatever was printed since, such as a question, has ended this wait.
+        if self._console.status_shown == line:
+            self.show(text)
+
+
+async def _confirm(console: Console, plans: Sequence[Plan]) -> bool:
+    names = [plan.target.name for plan in plans if plan.risks & NEED_TYPED_NAME]
+    if names:
+        *above, last = wrap(
+            f"To go ahead, type {' '.join(names)}:", console.style(STDERR).width - 1
+        )
+        console.print(STDERR, above)
+        answer = await read_line(console, f"{last} ")
+        return answer.split() == " ".join(names).split()
+    return (await read_line(console, "Go ahead? [y/N] ")).strip().lower() in ("y", "yes")
+
+
+async def read_line(console: Console, prompt: str) -> str:
+    """Through the event loop, so that a signal can still end the run."""
+    console.write(STDERR, prompt)
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(STDIN, typed.set)
+    line = b""
+    try:
+        await typed.wait()
+        with suppress(OSError):
+            line = os.read(STDIN, 65536)
+    finally:
+        loop.remove_reader(STDIN)
+        console.write(STDERR, "\n" if line.endswith(b"\n") else "\n\n")
+    return os.fsdecode(line)

@@ -8,9 +8,8 @@ import signal
 
 from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.console import STDOUT, Console
-from kubectl_unstick.cli.jobs import Runner
-from kubectl_unstick.cli.prompts import read_line
-from kubectl_unstick.cli.screen import Screen
+from kubectl_unstick.cli.runner import Runner
+from kubectl_unstick.cli.screen import Screen, read_line
 from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.model.errors import Exit, UsageError
 from kubectl_unstick.model.findings import Plan

@@ -122,6 +122,7 @@ class TestTarget:
 @pytest.mark.parametrize(
     ("line", "words"),
     [
+        ("wyh cm/notes", ["did you mean why"]),
         ("cm notes --older-than 5", ["--older-than", "5"]),
         ("cm notes --timeout soon", ["--timeout", "soon"]),
         ("cm notes --allow webhok", ["webhok", "webhook"]),

@@ -71,7 +71,7 @@ def test_json_has_the_document_of_each_single_scan(plugin, fleet, ns, notes, dea
 
 
 def test_commands_and_names_carry_their_context(cluster, plugin, fleet, ns, notes):
-    fleet({ODD: None, "other": None})
+    fleet({ODD: None, "münchen": None})
     scan = f"scan --all-contexts -n {ns}"
 
     table = plugin.now(scan, code=3)
@@ -79,7 +79,7 @@ def test_commands_and_names_carry_their_context(cluster, plugin, fleet, ns, note
     plugin.shell(
         f"kubectl unstick {scan} --older-than 0s -o name"
         " | xargs -L1 kubectl unstick --dry-run --older-than 0s"
-    ).mentions(f"Context {ODD}", "Context other")
+    ).mentions(f"Context {ODD}", r"Context m\xfcnchen")
     plugin.shell(table.offered("--context=arn"))
 
     assert table.stdout.split()[:3] == ["#", "CONTEXT", "CAUSE"]

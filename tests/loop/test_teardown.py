@@ -116,6 +116,39 @@ def test_bad_file_stops_the_run_before_any_write(cluster, plugin, ns):
     assert not cluster.our_writes(ns)
 
 
+def test_wrong_api_version_does_not_hide_a_live_object(cluster, plugin, ns):
+    crd = states.install_crd(cluster, objects.domain(ns), kind=f"Oven{ns}")
+    oven = cluster.create(objects.instance(crd, "big", ns))
+    write(plugin.home / "slip.yaml", {**objects.instance(crd, "big", ns), "apiVersion": "v1"})
+    line = "-f slip.yaml --wait --yes"
+
+    plugin(line, code=2).mentions("slip.yaml, line 1", "did you mean", oven["apiVersion"])
+    plugin(f"{line} --as {ns}", code=5).mentions("may not get")
+
+    cluster.delete(oven)
+    plugin(line).mentions("gone")
+
+
+def test_large_file_names_the_same_objects_and_lines(cluster, plugin, ns):
+    """kubectl parses these, and gives up on the bad one."""
+    notes = cluster.create_deleting(held("notes", ns))
+    data = "data:\n  text: |\n" + "    kind: Secret\n" * 5000
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\n  namespace: {}\n"
+    first = f"{data}{head.format('gone', ns)}--- # empty\n---\n"
+    file = plugin.home / "large.yaml"
+
+    file.write_text(f"{first}stringData: {{password: hunter2\n")
+    assert "hunter2" not in plugin.now("-f large.yaml", code=2).mentions("line 5011").output
+
+    file.write_text(first + head.format("notes", "other"))
+    plugin.now(f"-f large.yaml -n {ns} --yes", code=2).mentions("large.yaml, line 5010")
+
+    file.write_text(first + head.format("notes", ns))
+    results = plugin.now("-f large.yaml --yes -o json").json["results"]
+    assert sorted(each["target"]["name"] for each in results) == ["gone", "notes"]
+    assert cluster.get(notes) is None
+
+
 def test_kind_that_is_merely_unread_has_not_gone(private_cluster, private_plugin):
     cluster, plugin = private_cluster, private_plugin
     crd = states.install_crd(cluster, "unserved.example")

@@ -10,7 +10,6 @@ import pytest
 from kubectl_unstick.checks import registry
 from kubectl_unstick.cli import arguments
 from kubectl_unstick.cli.console import Console
-from kubectl_unstick.cli.main import _parse
 from kubectl_unstick.cli.screen import Screen
 from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.model.results import Report
@@ -92,7 +91,7 @@ def fields_of(keys, holder):
 
 def scanned(world):
     """The report of the real `scan`, once it has been printed in both forms."""
-    report, options = Report(), _parse(arguments.read(["scan"]), "scan", "scan")
+    report, options = Report(), arguments.parse(arguments.read(["scan"]))
     screen = Screen(Console(""), options, report)
 
     async def run():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubectl_unstick.cli import arguments
 from kubectl_unstick.cli.config import load_config
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.config import Config, Rule
@@ -72,6 +73,12 @@ def test_rule_reads_the_same_however_it_was_saved(load, saved):
         ("- name: a", "line 1, column 1: expected KEY: VALUE"),
         (b"finalizers: \xff", "position 12: it is not UTF-8 text"),
         pytest.param("- " * 5000, "nested too deeply", id="deep"),
+        pytest.param(
+            "finalizers:\n- &a0 {name: a}\n"
+            + "".join(f"- &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(11)),
+            "aliases expand to more than 100 times",
+            id="aliases",
+        ),
         pytest.param("#" * 2**21, "at most 1 MiB", id="large"),
     ],
 )
@@ -87,13 +94,16 @@ def test_only_the_default_file_may_be_missing(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     default = tmp_path / "kubectl-unstick/config.yaml"
 
-    assert load_config(None) == Config()
+    def usual():
+        return arguments.parse(arguments.read(["scan"])).intent.config
+
+    assert usual() == Config()
     with pytest.raises(UsageError, match="No such file"):
         load_config(str(default))
 
     default.parent.mkdir()
     default.write_text(RULES)
-    assert load_config(None).rule_for("bakery.example.com/x").never
+    assert usual().rule_for("bakery.example.com/x").never
 
 
 def test_exact_rule_cannot_lift_a_wider_one(load):

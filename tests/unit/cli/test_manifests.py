@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from kubectl_unstick.cli.manifest_files import read
+from kubectl_unstick.cli.manifests import objects_in, read
 from kubectl_unstick.model.errors import UsageError
-from kubectl_unstick.model.manifests import objects_in
 from support.objects import manifest
 
 A, B = manifest("ConfigMap", "a", "shop"), manifest("Secret", "b")
@@ -25,10 +24,18 @@ metadata:
   namespace:
 ---
 """
+NESTED_LISTS = "\n".join(
+    [
+        "apiVersion: v1\nkind: List\nparts:",
+        "- &a0 {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+        *(f"- &a{n + 1} {{kind: List, items: [{f'*a{n},' * 9}]}}" for n in range(7)),
+        "items: [*a7]",
+    ]
+)
 
 
 def named(content):
-    return [each[1:] for each in objects_in("app.yaml", content)]
+    return [each[1:] for each in objects_in({"app.yaml": content})]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +71,7 @@ def test_same_objects(content):
         (json.dumps(A).encode() + b'\n{"kind": ', "line 2"),
         (b"a: b\nc: caf\xe9", "line 2: this is not UTF-8"),
         (b"apiVersion: v1\nkind: Pod.\nmetadata: {name: a}", "no apiVersion and kind"),
+        pytest.param(NESTED_LISTS.encode(), "aliases expand to more than 100 times", id="aliases"),
         (b"just words", "not a Kubernetes object"),
     ],
 )

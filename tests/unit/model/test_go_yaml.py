@@ -41,7 +41,7 @@ def test_reads_each_document():
         ("a: 1\n---\nb: 2\nc: hunter2: d\n", 4, 11),
         ("a: 1\nb: hunter2\x00\n", 2, 11),
         ("a: *missing", 1, 4),
-        ("a: 1\n---\n&x [*x]", 2, 1),
+        ("a: 1\n---\n&x [*x]", 3, 5),
         ('a: "\\UFFFFFFFF"', 1, 1),
     ],
 )
@@ -53,9 +53,22 @@ def test_error_gives_its_place_in_the_file_and_quotes_no_line(text, line, column
     assert "hunter2" not in str(raised.value)
 
 
-def test_aliases_are_shared_and_not_expanded():
-    levels = [f"- &a{n + 1} [*a{n}, *a{n}]" for n in range(100)]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(["- &a0 x", *(f"- &a{n + 1} [*a{n}, *a{n}]" for n in range(100))]),
+        "\n".join(["- &a0 {a: b}", *(f"- &a{n + 1} {{<<: [*a{n}, *a{n}]}}" for n in range(100))]),
+        f"- &long {'x' * 2000}\n- ? [{'*long,' * 500}]",
+    ],
+    ids=["nested", "merged", "long-text"],
+)
+def test_aliases_that_stand_for_too_much_are_refused(text):
+    assert go_yaml.may_have_aliases(text)
+    with pytest.raises(go_yaml.InvalidYamlError, match="100 times the size of the text, or 16 MiB"):
+        go_yaml.load(text)
 
-    last = go_yaml.load("\n".join(["- &a0 x", *levels]))[-1]
 
-    assert last[0] is last[1]
+def test_an_anchor_may_be_used_often():
+    text = "- &labels {app: shop, tier: web, team: a}\n" + "- labels: *labels\n" * 1000
+
+    assert go_yaml.load(text)[-1] == {"labels": {"app": "shop", "tier": "web", "team": "a"}}

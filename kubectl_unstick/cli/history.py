@@ -1,11 +1,12 @@
-"""`history`. Only --kept needs a cluster."""
+"""`history`. Only --kept needs a cluster, so only that waits for kr8s to load."""
 
 from __future__ import annotations
 
+from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.options import Options
-from kubectl_unstick.model.results import Report
+from kubectl_unstick.model.results import Report, RestingVolume
 from kubectl_unstick.report import history as tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.markdown import ticket
@@ -19,9 +20,7 @@ def show_history(options: Options, console: Console) -> int:
     if options.kept and (named or options.output == "markdown"):
         raise UsageError("--kept takes no RUN, and no -o markdown")
     if options.kept:
-        from kubectl_unstick.cli.kept import show_kept
-
-        return show_kept(options, console)
+        return _show_kept(options, console)
     if not named and (options.selection.words or options.output == "markdown"):
         raise UsageError("name at least one RUN; see kubectl unstick history")
     history, style = History(options.backup_dir), console.style(STDOUT, options)
@@ -43,3 +42,37 @@ def show_history(options: Options, console: Console) -> int:
         console.print(STDERR, [f"No runs in {history.root}"])
     console.print(STDERR, tables.problems(runs))
     return 0
+
+
+def _show_kept(options: Options, console: Console) -> int:
+    import asyncio
+
+    from kubectl_unstick.cli.runner import Runner
+    from kubectl_unstick.report import kept
+    from kubectl_unstick.run.kept import resting_volumes
+    from kubectl_unstick.run.session import Session
+
+    volumes: list[RestingVolume] = []
+
+    async def find(session: Session) -> None:
+        volumes.extend(await resting_volumes(session))
+        console.print(STDERR, tables.problems(session.history.runs))
+
+    async def work() -> Report:
+        async with Runner(proxy, options, console) as runner:
+            return (await runner.on_screen(find, options)).report
+
+    with proxy_for(options.connection, options.namespace, may_prompt=True) as proxy:
+        report = asyncio.run(work())
+    if report.error:
+        raise report.error
+    if options.output == "json":
+        console.json({**document(report, options), "keptVolumes": list(map(kept.as_json, volumes))})
+    elif options.output == "name":
+        console.data(f"persistentvolume/{each.volume.name}" for each in volumes)
+    elif volumes:
+        console.print(STDOUT, kept.table(console.style(STDOUT, options), volumes))
+    elif not report.signal:
+        where = f"the runs in {options.backup_dir}"
+        console.print(STDERR, [f"No volume that {where} kept is unclaimed in {report.server}"])
+    return report.exit_code

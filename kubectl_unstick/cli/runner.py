@@ -1,18 +1,22 @@
-"""`scan` of many clusters, side by side. Each has its own proxy, time limit and report."""
+"""Runs a command against one cluster, or against many. Importing this imports kr8s."""
 
 from __future__ import annotations
 
 import asyncio
 import fnmatch
+import traceback
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
-from kubectl_unstick.cli.jobs import Runner, report_for
-from kubectl_unstick.cli.progress import Progress
+from kubectl_unstick.cli.screen import Progress, Screen
 from kubectl_unstick.cluster import kubeconfig
+from kubectl_unstick.cluster.client import Client
+from kubectl_unstick.cluster.kubeconfig import Endpoint
 from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.model.errors import UnstickError, UsageError
 from kubectl_unstick.model.findings import Alert, Plan
 from kubectl_unstick.model.objects import Json
@@ -22,19 +26,86 @@ from kubectl_unstick.model.text import count, some, suggestion
 from kubectl_unstick.report import fleet
 from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.run.clock import Clock
-from kubectl_unstick.run.scan import scan
+from kubectl_unstick.run.history import History
+from kubectl_unstick.run.session import Frontend, Function, Session, SignalledError
 
-# Each costs a kubectl process.
+# Clusters. Each costs a kubectl process.
 AT_A_TIME = 16
 
 
-def scan_fleet(options: Options, console: Console) -> int:
+class Runner:
+    """One connection, for any number of commands in turn. Make it inside the event loop."""
+
+    def __init__(
+        self, proxy: Proxy, options: Options, console: Console, logins: asyncio.Lock | None = None
+    ) -> None:
+        self._endpoint = proxy.endpoint
+        self._verbose = options.verbose
+        self._console = console
+        self._client = Client(proxy, options.request_timeout, self._log, logins)
+
+    async def __aenter__(self) -> Runner:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def run(
+        self, function: Function, options: Options, frontend: Frontend, clock: Clock
+    ) -> None:
+        """The outcome, or the error, goes into the clock's report."""
+        report = clock.report
+        session = Session(
+            Cluster(self._client),
+            options,
+            self._endpoint.namespace,
+            frontend,
+            report,
+            clock,
+            History(options.backup_dir),
+        )
+        try:
+            with suppress(SignalledError):
+                await session.in_time(session.connect())
+                await function(session)
+        except UnstickError as error:
+            report.error = error
+        if report.error and (cause := report.error.__cause__):
+            for line in "".join(
+                traceback.format_exception(None, cause, cause.__traceback__)
+            ).splitlines():
+                self._log(line)
+
+    async def on_screen(self, function: Function, options: Options) -> Screen:
+        """Runs it until it ends or a signal comes. The screen has yet to `finish`."""
+        screen = Screen(self._console, options, _report_for(self._endpoint))
+        await self.run(function, options, screen, Clock(options.timeout, screen.report).listen())
+        self._console.clear_status()
+        return screen
+
+    def _log(self, line: str) -> None:
+        if self._verbose:
+            self._console.print(STDERR, [line])
+
+
+def run_once(function: Function, proxy: Proxy, options: Options, console: Console) -> int:
+    async def work() -> int:
+        async with Runner(proxy, options, console) as runner:
+            screen = await runner.on_screen(function, options)
+            screen.finish()
+        return screen.report.exit_code
+
+    return asyncio.run(work())
+
+
+def run_in_each_context(function: Function, options: Options, console: Console) -> int:
+    """Side by side. Each cluster has its own proxy, time limit and report."""
     config = kubeconfig.read(options.connection)
-    names = matching(kubeconfig.contexts(config), options.contexts)
-    return asyncio.run(_Fleet(names, config, options, console).run())
+    names = _matching(kubeconfig.contexts(config), options.contexts)
+    return asyncio.run(_Fleet(names, config, options, console).run(function))
 
 
-def matching(known: Sequence[str], patterns: Sequence[str]) -> list[str]:
+def _matching(known: Sequence[str], patterns: Sequence[str]) -> list[str]:
     if not known:
         raise UnstickError("the kubeconfig has no contexts; set KUBECONFIG, or pass --kubeconfig")
     chosen: set[str] = set()
@@ -76,13 +147,13 @@ class _Fleet:
         self._progress = Progress(console, log=False)
         self._threads = ThreadPoolExecutor(AT_A_TIME)
 
-    async def run(self) -> int:
+    async def run(self, function: Function) -> int:
         slots, logins = asyncio.Semaphore(AT_A_TIME), asyncio.Lock()
 
         async def in_turn(name: str) -> None:
             async with slots:
                 try:
-                    await self._scan(name, logins)
+                    await self._run_in(name, function, logins)
                 except UnstickError as error:
                     self._reports[name].error = error
             self._left.remove(name)
@@ -100,16 +171,16 @@ class _Fleet:
         self._tell(reports)
         return fleet_exit_code(reports)
 
-    async def _scan(self, name: str, logins: asyncio.Lock) -> None:
+    async def _run_in(self, name: str, function: Function, logins: asyncio.Lock) -> None:
         options = self._options.in_context(name)
         endpoint = kubeconfig.resolve(options.connection, options.namespace, self._config)
-        report = self._reports[name] = report_for(endpoint)
+        report = self._reports[name] = _report_for(endpoint)
         proxy = Proxy(endpoint, may_prompt=True)
         in_thread = asyncio.get_running_loop().run_in_executor
         try:
             await in_thread(self._threads, proxy.wait_until_serving)
             async with Runner(proxy, options, self._console, logins) as runner:
-                await runner.run(scan, options, _Unattended(), Clock(options.timeout, report))
+                await runner.run(function, options, _Unattended(), Clock(options.timeout, report))
         finally:
             await in_thread(None, proxy.close)
 
@@ -125,3 +196,7 @@ class _Fleet:
         else:
             console.print(STDOUT, fleet.overview(style, reports))
         console.print(STDERR, fleet.remarks(style, reports))
+
+
+def _report_for(endpoint: Endpoint) -> Report:
+    return Report(endpoint.context, endpoint.server, endpoint.user)
