@@ -12,7 +12,7 @@ from yaml.reader import ReaderError
 
 from kubectl_unstick.model.config import EXTERNAL, Config, Ignore, Rule
 from kubectl_unstick.model.errors import UsageError
-from kubectl_unstick.model.go_yaml import BoundedLoader
+from kubectl_unstick.model.go_yaml import BoundedLoader, invisible_cause
 from kubectl_unstick.model.steps import Risk, risk_names
 from kubectl_unstick.model.text import excerpt, suggestion
 
@@ -35,7 +35,7 @@ def load_config(path: str) -> Config:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise UsageError(f"{path}{place}: {problem}") from None
+        raise UsageError(f"{path}{place}: {problem}{invisible_cause(error)}") from None
     except ReaderError as error:
         raise UsageError(f"{path}, position {error.position}: it is not UTF-8 text") from None
     except RecursionError:

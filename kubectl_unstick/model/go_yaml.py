@@ -55,7 +55,7 @@ def load(text: str, first_line: int = 1) -> Any:
         loader = _Loader(text)
         return _value(loader.get_node(), {}) if loader.check_node() else None
     except yaml.MarkedYAMLError as error:
-        problem, position = str(error.problem), error.problem_mark.index  # type: ignore[union-attr]
+        problem, position = f"{error.problem}{invisible_cause(error)}", error.problem_mark.index  # type: ignore[union-attr]
     except yaml.reader.ReaderError as error:
         problem, position = error.reason, error.position
     except RecursionError:
@@ -64,6 +64,17 @@ def load(text: str, first_line: int = 1) -> Any:
         problem, position = "a number or an escape in this document is out of range", 0
     line = first_line + text.count("\n", 0, position)
     raise InvalidYamlError(problem, line, position - text.rfind("\n", 0, position))
+
+
+def invisible_cause(error: yaml.MarkedYAMLError) -> str:
+    """What a paste may have left in the error's line, or in the one before. No editor shows it."""
+    mark = error.problem_mark
+    lines = (mark.buffer or "").split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+    if any(line.lstrip(" ").startswith("\t") for line in lines):
+        return "; indent with spaces, not with a tab"
+    if any("\N{NO-BREAK SPACE}" in line for line in lines):
+        return "; replace the no-break space near it with a plain one"
+    return ""
 
 
 class BoundedLoader(yaml.SafeLoader):

@@ -145,7 +145,7 @@ def test_large_file_names_the_same_objects_and_lines(cluster, plugin, ns):
 
     file.write_text(first + head.format("notes", ns))
     results = plugin.now("-f large.yaml --yes -o json").json["results"]
-    assert sorted(each["target"]["name"] for each in results) == ["gone", "notes"]
+    assert sorted(each["object"]["name"] for each in results) == ["gone", "notes"]
     assert cluster.get(notes) is None
 
 

@@ -79,6 +79,7 @@ def test_rule_reads_the_same_however_it_was_saved(load, saved):
             "aliases expand to more than 100 times",
             id="aliases",
         ),
+        ("finalizers:\n- name:\xa0a\n  never: true", "no-break space"),
         pytest.param("#" * 2**21, "at most 1 MiB", id="large"),
     ],
 )

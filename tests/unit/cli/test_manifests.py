@@ -72,6 +72,8 @@ def test_same_objects(content):
         (b"a: b\nc: caf\xe9", "line 2: this is not UTF-8"),
         (b"apiVersion: v1\nkind: Pod.\nmetadata: {name: a}", "no apiVersion and kind"),
         pytest.param(NESTED_LISTS.encode(), "aliases expand to more than 100 times", id="aliases"),
+        (b"metadata:\n\tname: a\n  namespace: b", "not with a tab"),
+        ("apiVersion:\xa0v1\nkind: Pod".encode(), "no-break space"),
         (b"just words", "not a Kubernetes object"),
     ],
 )
