@@ -20,6 +20,9 @@ _SEPARATOR = re.compile(r"^---", re.MULTILINE)
 _ANCHOR, _ALIAS = re.compile(r"&([\w-]+)", re.ASCII), re.compile(r"\*([\w-]+)", re.ASCII)
 # What aliases may add to a text. The factor is Go's.
 _MOST_TIMES, _MOST_MIB = 100, 16
+TOO_MANY_ALIASES = (
+    f"its aliases expand to more than {_MOST_TIMES} times the size of the text, or {_MOST_MIB} MiB"
+)
 _PLAIN = "plain"
 _TYPED = {_PLAIN, *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))}
 
@@ -101,9 +104,7 @@ class BoundedLoader(yaml.SafeLoader):
             written = node.end_mark.index - node.start_mark.index
             self._lengths[node] = written + self._added - added_before
         if self._added > self._limit:
-            limit = f"{_MOST_TIMES} times the size of the text, or {_MOST_MIB} MiB"
-            problem = f"its aliases expand to more than {limit}"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=TOO_MANY_ALIASES, problem_mark=event.start_mark)
         return node
 
 
