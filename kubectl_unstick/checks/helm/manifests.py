@@ -36,8 +36,11 @@ class Document:
     def content(self) -> Any:
         try:
             return go_yaml.load(self.text)
-        except go_yaml.InvalidYamlError:
-            raise UnreadableRecordError(self.record.obj, "its manifest is not valid YAML") from None
+        except go_yaml.InvalidYamlError as error:
+            # The parser's other words can quote a part of the record.
+            limit = f": {error.problem}" if error.problem == go_yaml.TOO_MANY_ALIASES else ""
+            problem = f"its manifest is not valid YAML{limit}"
+            raise UnreadableRecordError(self.record.obj, problem) from None
 
     @cached_property
     def head(self) -> Any:
