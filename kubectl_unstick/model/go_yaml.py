@@ -17,6 +17,12 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _SEPARATOR = re.compile(r"^---", re.MULTILINE)
+_ANCHOR, _ALIAS = re.compile(r"&([\w-]+)", re.ASCII), re.compile(r"\*([\w-]+)", re.ASCII)
+# What aliases may add to a text. The factor is Go's.
+_MOST_TIMES, _MOST_MIB = 100, 16
+TOO_MANY_ALIASES = (
+    f"its aliases expand to more than {_MOST_TIMES} times the size of the text, or {_MOST_MIB} MiB"
+)
 _PLAIN = "plain"
 _TYPED = {_PLAIN, *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))}
 
@@ -34,6 +40,10 @@ def split(text: str) -> list[str]:
     return _SEPARATOR.split(text)
 
 
+def may_have_aliases(text: str) -> bool:
+    return not set(_ANCHOR.findall(text)).isdisjoint(_ALIAS.findall(text))
+
+
 def load_all(text: str) -> Iterator[Any]:
     """An empty document is None."""
     line = 1
@@ -48,7 +58,7 @@ def load(text: str, first_line: int = 1) -> Any:
         loader = _Loader(text)
         return _value(loader.get_node(), {}) if loader.check_node() else None
     except yaml.MarkedYAMLError as error:
-        problem, position = str(error.problem), error.problem_mark.index  # type: ignore[union-attr]
+        problem, position = f"{error.problem}{invisible_cause(error)}", error.problem_mark.index  # type: ignore[union-attr]
     except yaml.reader.ReaderError as error:
         problem, position = error.reason, error.position
     except RecursionError:
@@ -59,7 +69,46 @@ def load(text: str, first_line: int = 1) -> Any:
     raise InvalidYamlError(problem, line, position - text.rfind("\n", 0, position))
 
 
-class _Loader(yaml.BaseLoader):
+def invisible_cause(error: yaml.MarkedYAMLError) -> str:
+    """What a paste may have left in the error's line, or in the one before. No editor shows it."""
+    mark = error.problem_mark
+    lines = (mark.buffer or "").split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+    if any(line.lstrip(" ").startswith("\t") for line in lines):
+        return "; indent with spaces, not with a tab"
+    if any("\N{NO-BREAK SPACE}" in line for line in lines):
+        return "; replace the no-break space near it with a plain one"
+    return ""
+
+
+class BoundedLoader(yaml.SafeLoader):
+    """Refuses aliases that stand for too much. A few nested ones can stand for gigabytes."""
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._limit = min(_MOST_TIMES * len(text), _MOST_MIB * 2**20)
+        self._added = 0
+        # Of each node with an anchor, with its own aliases written out.
+        self._lengths: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, added_before = self.peek_event(), self._added  # type: ignore[no-untyped-call]
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if not is_alias:
+            # An anchor may be defined again.
+            self.anchors.pop(event.anchor, None)
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            # An alias inside its own anchor has no end.
+            self._added += self._lengths.get(node, self._limit + 1)
+        elif event.anchor:
+            written = node.end_mark.index - node.start_mark.index
+            self._lengths[node] = written + self._added - added_before
+        if self._added > self._limit:
+            raise yaml.MarkedYAMLError(problem=TOO_MANY_ALIASES, problem_mark=event.start_mark)
+        return node
+
+
+class _Loader(BoundedLoader):
     ESCAPE_REPLACEMENTS: ClassVar = {**yaml.BaseLoader.ESCAPE_REPLACEMENTS, "'": "'"}  # type: ignore[misc]
 
     def __init__(self, text: str) -> None:
@@ -81,13 +130,6 @@ class _Loader(yaml.BaseLoader):
                 chomping = self.peek() == "+"
             self.forward()  # type: ignore[no-untyped-call]
         return chomping, indent
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
-        if not isinstance(event, yaml.AliasEvent):
-            # An anchor may be defined again.
-            self.anchors.pop(event.anchor, None)
-        return super().compose_node(parent, index)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else ""
