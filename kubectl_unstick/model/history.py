@@ -11,6 +11,12 @@ from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.model.writes import Change
 
+# In a run's folder, `ns --rescue` keeps each namespace in RESCUED/NAME.
+RESCUED = "rescued"
+SECRETS_FILE = "secrets.yaml"
+# Written last, so that a folder with it is whole.
+INDEX_FILE = "index.json"
+
 
 class ClusterId(NamedTuple):
     server: str
@@ -63,6 +69,8 @@ class PastRun:
     unfinished: bool = False
     exit_code: int | None = None
     running: bool = False
+    # The files in which a rescue still holds the data of Secrets.
+    secret_files: list[Path] = field(default_factory=list)
     # Why the journal could be read only in part, or not at all.
     problem: str = ""
     readable: bool = True

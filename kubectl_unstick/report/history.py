@@ -31,7 +31,7 @@ def overview(style: Style, runs: Sequence[PastRun]) -> list[str]:
         for run in runs
     ]
     headers = ("RUN", "STARTED", "CONTEXT", "STEPS", "ENDED", "COMMAND")
-    return style.table(headers, rows, _run_in_words)
+    return paragraphs(style.table(headers, rows, _run_in_words), _secrets(style, runs))[:-1]
 
 
 def _run_in_words(run: str, _: str, context: str, steps: str, end: str, command: str) -> list[str]:
@@ -60,7 +60,12 @@ def details(style: Style, run: PastRun) -> list[str]:
         run.command,
     ]
     steps = style.table(("STEP", "ACTION", "OBJECT", "NAMESPACE", "STATUS", "SAVED"), rows)
-    return paragraphs(head if style.headers else [], steps)[:-1]
+    return paragraphs(head if style.headers else [], steps, _secrets(style, [run]))[:-1]
+
+
+def _secrets(style: Style, runs: Sequence[PastRun]) -> list[str]:
+    held = [(run, file) for run in runs for file in run.secret_files] if style.headers else []
+    return [f"Run {run.id} still holds copies of Secrets, in {file}" for run, file in held]
 
 
 def problems(runs: Sequence[PastRun]) -> list[str]:
@@ -79,6 +84,7 @@ def as_json(run: PastRun) -> Json:
         "exitCode": run.exit_code,
         "problem": run.problem,
         "folder": str(run.folder),
+        "savedSecrets": list(map(str, run.secret_files)),
         "steps": [
             {
                 "action": step.action.slug,

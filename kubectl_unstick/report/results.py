@@ -81,7 +81,7 @@ def notes(style: Style, report: Report) -> list[str]:
 
 
 def run_line(report: Report) -> list[str]:
-    saved = f"saved in {report.folder}" if report.folder else "nothing was saved (--no-backup)"
+    saved = f"saved in {report.folder}" if report.folder else "nothing was saved"
     return [f"Run {report.run}: {saved}"] if report.run else []
 
 

@@ -12,7 +12,15 @@ from pathlib import Path
 
 from kubectl_unstick.model.actions import ACTIONS
 from kubectl_unstick.model.errors import NotFoundError, UnstickError
-from kubectl_unstick.model.history import ClusterId, PastCause, PastRun, PastStep
+from kubectl_unstick.model.history import (
+    INDEX_FILE,
+    RESCUED,
+    SECRETS_FILE,
+    ClusterId,
+    PastCause,
+    PastRun,
+    PastStep,
+)
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.results import Status
@@ -33,6 +41,12 @@ class History:
     def unfinished(self) -> list[PastRun]:
         runs = map(_read, self._folders(UNFINISHED))
         return [run for run in runs if run.readable and not run.running]
+
+    def rescues(self, cluster: ClusterId, namespace: str) -> list[PastRun]:
+        """The runs that have saved a namespace of this name, newest first."""
+        index = Path(RESCUED, namespace, INDEX_FILE)
+        runs = (_read(each) for each in self._folders(JOURNAL) if os.path.exists(each / index))
+        return [run for run in runs if run.cluster.same_as(cluster)]
 
     def find(self, name: str) -> PastRun:
         folders = {folder.name: folder for folder in self._folders(JOURNAL)}
@@ -85,6 +99,7 @@ def _created(folder: Path) -> float:
 def _read(folder: Path) -> PastRun:
     run = PastRun(folder.name, folder, unfinished=os.path.exists(folder / UNFINISHED))
     try:
+        run.secret_files = sorted(folder.glob(f"{RESCUED}/*/{SECRETS_FILE}"))
         with open(folder / JOURNAL, "rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -10,8 +10,9 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,6 +59,19 @@ class Journal:
         self._steps = 0
         self._error: JournalError | None = None
         self._turn = asyncio.Lock()
+        self._on_failure: Callable[[str], None] | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self._error is not None
+
+    @property
+    def is_open(self) -> bool:
+        return self._file >= 0
+
+    def go_on_if_it_fails(self, tell: Callable[[str], None]) -> None:
+        """For a run that would lose more by stopping. `tell` hears of the first failure."""
+        self._on_failure = tell
 
     async def begin(self, entries: Sequence[Entry], agreed: Json) -> list[int]:
         """Returns the numbers of the steps, once they are on disk. The first carries `agreed`."""
@@ -66,8 +80,8 @@ class Journal:
         if self.folder is None or not entries:
             return numbers
         async with self._turn:
-            with self._writing():
-                folders = self._open(self.folder) if self._file < 0 else []
+            with suppress(*self._forgiven), self._writing():
+                folders = [] if self.is_open else self._open(self.folder)
                 records = [self._save(self.folder, *pair) for pair in zip(numbers, entries)]
                 records[0].update(agreed)
                 copies = [self.folder / each["saved"] for each in records if "saved" in each]
@@ -80,22 +94,25 @@ class Journal:
         """Stores further files in the run's folder, once `begin` has made it."""
         assert self.folder is not None
         folders = [self.folder / each for each in (*reversed(place.parents), place)]
-        with self._writing():
+        with suppress(*self._forgiven), self._writing():
             for folder in folders:
                 folder.mkdir(mode=0o700, exist_ok=True)
             for name, text in files.items():
                 with open(folders[-1] / name, "x", encoding="ascii", opener=_private) as file:
                     file.write(text)
             await _sync([*(folders[-1] / name for name in files), *folders])
+        # Half a file may hold Secrets, which no later run would remove.
+        if self.has_failed:
+            shutil.rmtree(folders[-1], ignore_errors=True)
 
     def finish(self, number: int, status: Status) -> None:
         """A result that cannot be written reads as unknown, and the next `begin` stops the run."""
-        if self._file >= 0:
+        if self.is_open:
             with suppress(JournalError), self._writing():
                 self._append([{"type": "result", "step": number, "status": status.value}])
 
     def close(self, exit_code: int, *, in_order: bool) -> None:
-        if self.folder and self._file >= 0:
+        if self.folder and self.is_open:
             with suppress(JournalError), self._writing():
                 self._append(
                     [{"type": "end", "time": format_time(time.time()), "exitCode": exit_code}]
@@ -103,6 +120,10 @@ class Journal:
                 if in_order:
                     (self.folder / UNFINISHED).unlink()
             os.close(self._file)
+
+    @property
+    def _forgiven(self) -> list[type[Exception]]:
+        return [JournalError] if self._on_failure else []
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -112,8 +133,11 @@ class Journal:
         try:
             yield
         except OSError as error:
+            problem = f"cannot save to {self.folder}: {error.strerror}"
+            if self._on_failure:
+                self._on_failure(problem)
             self._error = JournalError(
-                f"cannot save to {self.folder}: {error.strerror}; nothing more was changed."
+                f"{problem}; nothing more was changed."
                 " Choose another folder with --backup-dir, or go without with --no-backup"
             )
             raise self._error from None
@@ -177,6 +201,18 @@ def _copy(step: Step, obj: Object) -> Json:
             key: value for key, value in obj.annotations.items() if key.startswith(_NEVER_DATA)
         }
     return copy
+
+
+def rewrite(path: Path, text: str) -> None:
+    """Replaces an attached file in one step, or removes it if there is no text."""
+    if not text:
+        path.unlink()
+        return
+    new = path.with_suffix(".new")
+    with open(new, "w", encoding="ascii", opener=_private) as file:
+        file.write(text)
+    _sync_one(new)
+    new.replace(path)
 
 
 def _private(path: str, flags: int) -> int:

@@ -97,7 +97,8 @@ class Writer:
         session = self._session
         agreed, session.agreed = session.agreed, {}
         numbers = await self._journal.begin(batch, agreed)
-        session.report.run, session.report.folder = session.run, str(self._journal.folder or "")
+        session.report.run = session.run
+        session.report.folder = str(self._journal.folder) if self._journal.is_open else ""
         session.copies += [
             each.before for each in batch if each.before and each.before.kind in (CLAIM, VOLUME)
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from kubectl_unstick.blockers.dependents import deletions
@@ -9,7 +10,6 @@ from kubectl_unstick.checks.namespaces.terminating import follow_content
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.crds import UNSERVED, stored_in
-from kubectl_unstick.kube.reapply import is_made_by_kubernetes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, ForbiddenError
@@ -21,6 +21,9 @@ from kubectl_unstick.model.text import count, some
 from kubectl_unstick.model.writes import Create, Delete
 from kubectl_unstick.safety.admission.probes import Reason, refusals
 
+_MADE_BY_KUBERNETES = re.compile(
+    r"serviceaccount/default|configmap/kube-root-ca\.crt|secret/.*-token-.{5}|(event|endpoints)/.*"
+)
 _REOPENED = f"{OUR_NAME}/reopened"
 _REOPENING = "the namespace exists"
 _MAY_BE_IN_USE = (*WORKLOADS, CLAIM)
@@ -116,7 +119,7 @@ async def finish_reopening(context: CheckContext, namespace: Object) -> Plan:
 
 
 def _was_added(obj: Object, namespace: Object) -> bool:
-    by_kubernetes = obj.owners or is_made_by_kubernetes(obj)
+    by_kubernetes = obj.owners or _MADE_BY_KUBERNETES.fullmatch(str(obj.ref))
     return obj.created_at > namespace.created_at and not by_kubernetes
 
 

@@ -1,8 +1,8 @@
 """What is saved of a deleted namespace, and in which form."""
 
 import pytest
-
 from kubectl_unstick.model.salvage import Part
+
 from kubectl_unstick.planning.rescue.capture import capture
 from support import objects
 from support.objects import manifest, owned_by

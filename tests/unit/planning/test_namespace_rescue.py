@@ -1,10 +1,10 @@
 """What a rescue saved, and what it counts as back."""
 
 import pytest
-
 from kubectl_unstick.model.salvage import Part, Salvage
-from kubectl_unstick.run.history import History
 from kubectl_unstick.run.salvage_files import load
+
+from kubectl_unstick.run.history import History
 from support import memory_states as given
 from support import objects
 from support.memory import causes
