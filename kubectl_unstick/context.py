@@ -16,7 +16,6 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands, Intent, Purpose
-from kubectl_unstick.model.salvage import Salvage
 from kubectl_unstick.model.steps import Step
 
 # How long a working controller gets to react to our own write, whatever --older-than says.
@@ -45,8 +44,6 @@ class TargetProgress:
     known: bool = False
     # A write was refused that the sampled probes had let through.
     probe_all: bool = False
-    # What `ns --rescue` found before the first round.
-    salvage: Salvage | None = None
 
     @property
     def underway(self) -> bool:

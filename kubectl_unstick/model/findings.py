@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
 
@@ -137,6 +138,8 @@ class Plan:
     # It goes ahead at any age, also during a grace period.
     ageless: bool = False
     alerts: Sequence[Alert] = ()
+    # What a plan with a `result` ends with.
+    exit: Exit = Exit.OK
 
     @cached_property
     def chain(self) -> list[Finding]:

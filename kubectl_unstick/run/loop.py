@@ -99,7 +99,7 @@ class Loop:
             seconds = view.now - progress.started if progress.applied else 0
             took = f" (after {format_duration(seconds)})" if seconds >= 1 else ""
             session.report.note(plan.notes or target.notes)
-            target.end(Exit.OK, plan.result + took)
+            target.end(plan.exit, plan.result + took)
         elif not (progress.applied or self._options.intent.wait) and (
             why := verdicts.too_young(plan, view.now)
         ):

@@ -12,15 +12,15 @@ from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import PastRun, PastStep
-from kubectl_unstick.model.kinds import NAMESPACE, RELEASE, RUN
+from kubectl_unstick.model.kinds import RELEASE, RUN
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.planning.guards import Planner
 from kubectl_unstick.run import cleanup
-from kubectl_unstick.run.first_aid import FirstAid
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.journal import Journal
 from kubectl_unstick.run.loop import Loop
+from kubectl_unstick.run.rescue import NamespaceRescue
 from kubectl_unstick.run.selection import note_ignored
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
@@ -36,12 +36,11 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         None if options.no_backup else options.backup_dir, session.run, _header(session)
     )
     writer = Writer(session, journal)
-    loop = Loop(session, planner, writer, targets)
+    rescue = NamespaceRescue(session, planner, writer, journal)
+    loop = Loop(session, rescue.plan, writer, targets)
 
     async def work() -> None:
-        rescued = [t for t in targets if options.intent.rescue and t.ref.kind == NAMESPACE]
-        if rescued:
-            await FirstAid(session, writer, journal, interrupted).give(rescued)
+        await rescue.start(targets)
         await loop.run()
 
     try:
@@ -54,6 +53,7 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         report.outcomes += [
             target.outcome for target in targets if target.outcome and target.outcome.text
         ]
+        rescue.finish()
         note_ignored(session)
         # A refusal or a dry run writes nothing, not even on behalf of an earlier run.
         tidy = bool(report.run) or (
