@@ -128,7 +128,7 @@ DELETE_VOLUMES = _switch(
     "--delete-volumes", help="Do not set Retain, so that Delete volumes are destroyed."
 )
 RESCUE = _switch("--rescue", help="The deletion was a mistake: bring it back.")
-SAVE_SECRETS = _switch("--save-secrets", help="With --rescue, write the Secrets' data to disk too.")
+SAVE_SECRETS = _switch("--save-secrets", help="With --rescue, keep the saved Secrets on disk.")
 WAIT = _switch("--wait", help="Wait for a healthy deletion, and step in only if it gets stuck.")
 MANIFESTS = [
     _value(
