@@ -14,22 +14,31 @@ _LEAVES = {
 
 
 def write_all(folder):
-    def openssl(arguments):
-        command = [tools.openssl(), *arguments.split()]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-    def issue(name, subject, extras):
-        openssl(
-            "req -x509 -days 7 -noenc -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
-            f"-subj {subject} -keyout {name}.key -out {name}.crt {extras}"
-        )
-
-    issue("ca", "/CN=test-ca", "-addext keyUsage=critical,keyCertSign")
+    _new_pair(folder, "ca", "/CN=test-ca", "-addext keyUsage=critical,keyCertSign")
     for name, subject in _LEAVES.items():
-        issue(
-            name,
-            subject,
-            "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE "
-            "-addext subjectAltName=IP:127.0.0.1,DNS:localhost",
-        )
-    openssl("ecparam -genkey -noout -name prime256v1 -out accounts.key")
+        issue(folder, name, subject)
+    _openssl(folder, "ecparam -genkey -noout -name prime256v1 -out accounts.key")
+
+
+def issue(folder, name, subject):
+    """Write NAME.crt and NAME.key, signed by the cluster's authority."""
+    _new_pair(
+        folder,
+        name,
+        subject,
+        "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE "
+        "-addext subjectAltName=IP:127.0.0.1,DNS:localhost",
+    )
+
+
+def _new_pair(folder, name, subject, extras):
+    _openssl(
+        folder,
+        "req -x509 -days 7 -noenc -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
+        f"-subj {subject} -keyout {name}.key -out {name}.crt {extras}",
+    )
+
+
+def _openssl(folder, arguments):
+    command = [tools.openssl(), *arguments.split()]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)

@@ -28,6 +28,7 @@ _AUDIT_POLICY = {
             "level": "None",
             "users": ["system:kube-controller-manager", "harness", "system:apiserver"],
         },
+        {"level": "None", "userGroups": ["system:nodes"]},
         {"level": "Metadata", "verbs": ["get", "list", "watch"]},
         {"level": "Request"},
     ],
@@ -39,6 +40,10 @@ class ControlPlane:
 
     Ordinary pods stay unscheduled, unless `scheduler` is true. Before 1.22 all of them do.
     """
+
+    API_SERVER_FLAGS = ("--disable-admission-plugins=ServiceAccount",)
+    # A Node keeps the state that a test gave it, though no kubelet reports.
+    CONTROLLER_FLAGS = ("--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")
 
     def __init__(self, version=tools.KUBERNETES, scheduler=False):
         self._scheduler_names = [SCHEDULER, *(["default-scheduler"] if scheduler else [])]
@@ -84,10 +89,10 @@ class ControlPlane:
             "--service-account-issuer=https://127.0.0.1",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
-            "--disable-admission-plugins=ServiceAccount",
             "--audit-policy-file=audit-policy.json",
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=10000",
+            *self.API_SERVER_FLAGS,
         )
         self._wait_until_served("/readyz")
 
@@ -129,9 +134,7 @@ class ControlPlane:
             "--kube-api-burst=1000",
             "--concurrent-namespace-syncs=30",
             "--pvclaimbinder-sync-period=1s",
-            # A Node keeps the state that a test gave it, though no kubelet reports.
-            "--node-monitor-grace-period=24h",
-            "--node-startup-grace-period=24h",
+            *self.CONTROLLER_FLAGS,
         )
         # The old scheduler ignores --port=0 beside --config, so that port would stay open.
         if not self._has_insecure_port():
