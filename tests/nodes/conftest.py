@@ -22,7 +22,8 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI") == "true" and not machine.obstacle():
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") == "true" and not machine.obstacle():
         report.outcome = "failed"
         report.longrepr = f"This machine can run real nodes, so CI may not skip: {report.longrepr}"
     return report

@@ -73,7 +73,7 @@ def test_kubelet_finishes_once_the_webhook_that_refused_it_is_passed(cluster, pl
         wait_for(lambda: states.grace_is_over(cluster, pod), "its grace period to end")
         plugin.now(f"why pod app -n {ns}", code=3)
     # Now the webhook is dead, and so refuses everybody.
-    wait_for(lambda: states.delete_error(cluster, pod), "the webhook to fail")
+    assert states.error_of(cluster.delete, pod, dryRun=["All"], gracePeriodSeconds=0)
     assert cluster.field(pod, "status.phase") == "Failed"
 
     why = plugin.now(f"why pod app -n {ns} -o json", code=3)

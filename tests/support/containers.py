@@ -18,9 +18,9 @@ from support.objects import manifest
 from support.waiting import wait_for
 
 # Process 1 of a container ignores SIGTERM, unless it has a trap.
-IDLE = "trap exit TERM; sleep 1000000 & wait"
+IDLE = "trap 'exit 0' TERM; sleep 1000000 & wait"
 DEAF = "sleep 1000000"
-SERVE = "trap exit TERM; httpd -f -p 8080 -h /tmp & wait"
+SERVE = "trap 'exit 0' TERM; httpd -f -p 8080 -h /tmp & wait"
 SERVING = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
 
 

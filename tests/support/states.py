@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 
-from support import objects
+from support import objects, reports
 from support.cluster import ApiError, collection_path, dig, path
 from support.waiting import repeating, wait_for
 
@@ -64,14 +64,23 @@ def add_node(cluster, name, ready=True):
 
 
 def set_ready(cluster, node, ready):
-    status = "True" if ready else "Unknown"
-    cluster.set_status(node, conditions=[{"type": "Ready", "status": status}])
+    cluster.set_status(node, **reports.node(ready))
 
 
 def mark_running(cluster, pod):
-    return cluster.set_status(
-        pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}]
-    )
+    return cluster.set_status(pod, **reports.running(pod))
+
+
+def confirm_stopped(cluster, pod):
+    """As the kubelet of a deleted pod: report that it has ended, and then delete it for good."""
+    same = {"uid": pod["metadata"]["uid"]}
+    with contextlib.suppress(ApiError):
+        if dig(pod, "status.phase") not in ("Succeeded", "Failed"):
+            # The uid keeps the report off a successor of the same name.
+            change = {"metadata": same, "status": reports.finished(pod)}
+            cluster.patch(pod, change, "/status", manager="kubelet")
+    with contextlib.suppress(ApiError):
+        cluster.delete(pod, gracePeriodSeconds=0, preconditions=same)
 
 
 def grace_is_over(cluster, pod):
@@ -97,8 +106,9 @@ def pods_succeeding(cluster, namespace):
 
     def finish():
         for pod in pods_in(cluster, namespace):
-            with contextlib.suppress(ApiError):
-                cluster.set_status(pod, phase="Succeeded")
+            if dig(pod, "status.phase") != "Succeeded":
+                with contextlib.suppress(ApiError):
+                    cluster.set_status(pod, **reports.finished(pod))
 
     return repeating(finish)
 
@@ -109,9 +119,7 @@ def kubelet(cluster, namespace):
     def confirm():
         for pod in pods_in(cluster, namespace):
             if dig(pod, "metadata.deletionTimestamp"):
-                same = {"uid": pod["metadata"]["uid"]}
-                with contextlib.suppress(ApiError):
-                    cluster.delete(pod, gracePeriodSeconds=0, preconditions=same)
+                confirm_stopped(cluster, pod)
 
     return repeating(confirm)
 

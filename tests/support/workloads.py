@@ -2,7 +2,7 @@
 
 import contextlib
 
-from support import objects, states
+from support import objects, reports, states
 from support.cluster import ApiError, dig
 from support.control_plane import SCHEDULER
 from support.objects import manifest
@@ -63,17 +63,10 @@ class Site:
         """As its kubelet would: it becomes Ready, unless its image is the bad one."""
         if pod["spec"]["containers"][0]["image"] != BAD_IMAGE:
             return states.mark_running(self.cluster, pod)
-        return self.fail(pod, "Pending", "ImagePullBackOff")
+        return self.cluster.set_status(pod, **reports.unpullable(pod))
 
-    def fail(self, pod, phase="Running", reason="CrashLoopBackOff"):
-        image = pod["spec"]["containers"][0]["image"]
-        status = {"name": "app", "image": image, "imageID": "", "ready": False, "restartCount": 0}
-        return self.cluster.set_status(
-            pod,
-            phase=phase,
-            conditions=[{"type": "Ready", "status": "False"}],
-            containerStatuses=[{**status, "state": {"waiting": {"reason": reason}}}],
-        )
+    def fail(self, pod):
+        return self.cluster.set_status(pod, **reports.crashing(pod))
 
     @contextlib.contextmanager
     def kubelet(self):

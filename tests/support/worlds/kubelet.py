@@ -2,12 +2,12 @@
 
 import contextlib
 
-from support import objects, states
+from support import objects, reports, states
 from support.cluster import ApiError, dig
 
 
 def register(cluster, name):
-    status = {"allocatable": {"pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]}
+    status = {"allocatable": {"pods": "110"}, **reports.node(ready=True)}
     labels = {"kubernetes.io/hostname": name}
     return cluster.create(objects.manifest("Node", name, labels=labels, status=status))
 
@@ -27,9 +27,7 @@ def play(cluster, pods, stops):
         if not dig(pod, "metadata.deletionTimestamp"):
             start(cluster, pod)
         elif stops and awaits_stop(pod):
-            same = {"uid": pod["metadata"]["uid"]}
-            with contextlib.suppress(ApiError):
-                cluster.delete(pod, gracePeriodSeconds=0, preconditions=same)
+            states.confirm_stopped(cluster, pod)
 
 
 def _is_served(pod):
