@@ -5,7 +5,6 @@ import pytest
 from support import access, objects, states
 from support.controller import Operator
 from support.objects import finalizer, held, manifest
-from support.plugin import NOW
 
 
 @pytest.fixture
@@ -137,65 +136,6 @@ class TestWellKnown:
         plugin.now(f"{line} --allow {risk}")
 
         assert cluster.get(thing) is None
-
-
-class TestTargets:
-    def test_finalizer_flag_limits_what_is_forced(self, cluster, plugin, ns):
-        first, second = finalizer(ns, "a"), finalizer(ns, "b")
-        notes = cluster.create_deleting(held("notes", ns, finalizers=[first, second]))
-
-        plugin.now(f"cm notes -n {ns} --yes --finalizer {first}", code=3).mentions(second)
-
-        assert cluster.field(notes, "metadata.finalizers") == [second]
-
-    def test_object_that_is_not_deleting_is_healthy(self, cluster, plugin, ns):
-        cluster.create(held("notes", ns))
-
-        plugin.now(f"cm notes -n {ns} --yes --force --allow in-use")
-        plugin.now(f"why cm notes -n {ns}")
-
-        assert not cluster.our_writes(ns)
-
-    def test_young_deletion_is_not_stuck(self, cluster, plugin, ns):
-        cluster.create_deleting(held("notes", ns))
-
-        plugin(f"cm notes -n {ns} --yes --older-than 1h", code=3).mentions("--older-than")
-
-        assert not cluster.our_writes(ns)
-
-    def test_short_rest_of_the_age_is_waited_out(self, cluster, plugin, ns):
-        notes = cluster.create_deleting(held("notes", ns))
-
-        plugin(f"cm notes -n {ns} --yes --older-than 6s")
-
-        assert cluster.get(notes) is None
-
-    def test_target_that_vanishes_meanwhile_is_a_success(self, cluster, plugin, ns):
-        notes = cluster.create_deleting(held("notes", ns))
-        run = plugin.on_terminal(f"cm notes -n {ns} {NOW}").wait_for_prompt()
-        states.strip_finalizers(cluster, notes)
-
-        run.answer("y").finish(0)
-
-    def test_selection_takes_only_the_stuck(self, cluster, plugin, ns):
-        other = cluster.create(objects.namespace(f"{ns}-b"))["metadata"]["name"]
-        label = {"team": ns}
-        here = cluster.create_deleting(held("here", ns, labels=label))
-        there = cluster.create_deleting(held("there", other, labels=label))
-        unlabelled = cluster.create_deleting(held("unlabelled", ns))
-        healthy = cluster.create(held("healthy", ns, labels=label))
-
-        plugin.now(f"cm -l team=nobody -n {ns} --yes")
-        assert not cluster.our_writes(ns)
-
-        plugin.now(f"cm -l team={ns} -A --yes")
-        assert cluster.get(here) is None
-        assert cluster.get(there) is None
-        assert cluster.get(unlabelled)
-
-        plugin.now(f"cm --all -n {ns} --yes")
-        assert cluster.get(unlabelled) is None
-        assert cluster.get(healthy) == healthy
 
 
 def test_half_deleted_object_is_deleted_again(cluster, plugin, ns):

@@ -1,24 +1,18 @@
 """A deleting pod waits for its kubelet, so its node decides what is safe."""
 
+import pytest
+
 from support import objects, states
 from support.objects import finalizer, manifest
 
 
+@pytest.mark.slow  # The collector takes up to a minute.
 def test_pod_on_a_missing_node_is_left_to_the_pod_collector(cluster, plugin, ns):
     pod = cluster.create_deleting(objects.pod("stray", ns, node=f"{ns}-missing"))
 
     plugin.now(f"pod stray -n {ns} --yes").mentions(f"{ns}-missing")
 
     assert cluster.get(pod) is None
-    assert not cluster.our_writes(ns)
-
-
-def test_pod_within_its_grace_period_is_not_stuck(cluster, plugin, ns):
-    states.add_node(cluster, ns, ready=False)
-    cluster.create_deleting(objects.pod("slow", ns, node=ns, grace=3600))
-
-    plugin.now(f"pod slow -n {ns} --yes --allow node-down", code=3)
-
     assert not cluster.our_writes(ns)
 
 

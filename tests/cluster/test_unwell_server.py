@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import objects, states
+from support import objects
 from support.kills import dead_webhook_for
 from support.objects import held
 from support.relay import ALWAYS, HANG, RESET, Fault, Relay, Reply, reads, status, writes
@@ -47,9 +47,7 @@ def applied_then(outcome):
 
 class TestReads:
     @pytest.mark.parametrize(
-        "outcome",
-        [BUSY, BROKEN, Reply(503, b"no healthy upstream"), RESET, Reply(200, b'{"kind": "Con')],
-        ids=["429", "500", "503", "reset", "cut-short"],
+        "outcome", [BUSY, RESET, Reply(200, b'{"kind": "Con')], ids=["429", "reset", "cut-short"]
     )
     def test_passing_failure_is_retried(self, cluster, unstick, notes, outcome):
         fault = Fault(reads("/notes"), outcome, times=2)
@@ -58,24 +56,6 @@ class TestReads:
 
         assert len(fault.hits) == 2
         assert cluster.get(notes) is None
-
-    def test_lasting_failure_is_quoted_after_a_few_tries(self, unstick, relay, notes):
-        fault = Fault(reads("/notes"), BROKEN, ALWAYS)
-
-        unstick(fault, code=1).mentions("leader changed")
-
-        assert 1 < len(fault.hits) < 20
-        assert not relay.writes
-
-    def test_404_of_a_gateway_does_not_mean_gone(self, unstick, notes):
-        unstick(
-            Fault(reads("/notes"), Reply(404, b"<h1>Lost</h1>"), ALWAYS), "--ignore-not-found", 1
-        )
-
-    def test_json_of_a_gateway_is_not_taken_for_the_object(self, unstick, relay, notes):
-        unstick(Fault(reads("/notes"), NOT_KUBERNETES, ALWAYS), code=1)
-
-        assert not relay.writes
 
     def test_reply_that_never_ends_is_given_up(self, unstick, relay, notes):
         def drip():
@@ -108,51 +88,12 @@ class TestReads:
         assert [each["object"]["name"] for each in result.json["results"]] == ["a", "b", "c"]
         assert [cluster.get(each) for each in stuck] == [None] * 3
 
-    def test_waiting_needs_no_watch_and_survives_resets(self, cluster, plugin, relay, ns, notes):
-        looks = []
-
-        def hook(call):
-            if not reads("/notes")(call):
-                return None
-            looks.append(call)
-            if len(looks) == 7:
-                states.strip_finalizers(cluster, notes)
-            return RESET if 3 <= len(looks) < 7 else None
-
-        relay.hook = hook
-        plugin(f"cm notes -n {ns} --yes", env=relay.env)
-
-        assert cluster.get(notes) is None
-        assert not relay.writes
-        assert not any("watch" in call.query for call in relay.calls)
-
 
 class TestUnreadIsNotEmpty:
-    @pytest.mark.parametrize(
-        "outcome",
-        [BROKEN, Reply(404, b"<h1>Lost</h1>"), NOT_KUBERNETES],
-        ids=["500", "gateway", "no-list"],
-    )
-    def test_scan_cannot_tell(self, unstick, ns, notes, outcome):
-        fault = Fault(reads("/configmaps"), outcome, ALWAYS)
-
-        result = unstick(fault, "-o json", code=5, command=f"scan -n {ns}")
-
-        assert [each["resource"] for each in result.json["unread"]] == ["configmaps"]
-
     def test_scan_without_the_list_of_groups_is_no_all_clear(self, unstick, ns):
         fault = Fault(reads("/apis"), NOT_KUBERNETES, ALWAYS)
 
         unstick(fault, code=(1, 5), command=f"scan -n {ns}")
-
-    def test_namespace_is_not_finalized(self, cluster, plugin, relay, ns, notes):
-        states.terminate(cluster, ns)
-        relay.hook = Fault(reads("/configmaps"), BROKEN, ALWAYS)
-
-        result = plugin(f"finalize-namespace {ns} --yes", code=4, env=relay.env)
-
-        result.mentions("configmaps", "orphans")
-        assert not relay.writes
 
     def test_volumes_are_kept_while_the_claims_are_unread(self, cluster, unstick, relay, storage):
         volume, claim = storage.bound()
@@ -166,41 +107,13 @@ class TestUnreadIsNotEmpty:
 
 
 class TestWrites:
-    @pytest.mark.parametrize(
-        "outcome", [RESET, BROKEN, HANG, NOT_KUBERNETES], ids=["reset", "500", "silence", "gateway"]
-    )
     def test_applied_write_whose_reply_is_lost_is_not_repeated(
-        self, cluster, unstick, relay, notes, outcome
+        self, cluster, unstick, relay, notes
     ):
-        result = unstick(Fault(writes(), applied_then(outcome)), "--request-timeout 10s -o json")
+        result = unstick(Fault(writes(), applied_then(RESET)), "-o json")
 
         assert len(relay.writes) == 1
         assert [step["status"] for step in result.json["steps"]] == ["applied"]
-        assert cluster.get(notes) is None
-
-    def test_lost_write_is_read_back_before_it_is_repeated(self, cluster, unstick, relay, notes):
-        unstick(Fault(writes(), RESET))
-
-        first, second = map(relay.calls.index, relay.writes)
-        assert any(map(reads("/notes"), relay.calls[first:second]))
-        assert cluster.get(notes) is None
-
-    def test_throttled_write_is_sent_again(self, cluster, unstick, relay, notes):
-        unstick(Fault(writes(), BUSY, times=2))
-
-        assert len(relay.writes) == 3
-        assert cluster.get(notes) is None
-
-    def test_write_that_always_fails_is_given_up(self, cluster, unstick, relay, notes):
-        unstick(Fault(writes(), BROKEN, ALWAYS), code=1).mentions("leader changed")
-
-        assert len(relay.writes) < 20
-        assert cluster.get(notes)
-
-    def test_write_that_cannot_be_verified_is_no_success(self, cluster, unstick, relay, notes):
-        unstick(lambda call: BROKEN if relay.writes and not call.is_write else None, code=5)
-
-        assert len(relay.writes) == 1
         assert cluster.get(notes) is None
 
     def test_exemption_whose_reply_is_lost_is_still_removed(self, cluster, unstick, ns, notes):

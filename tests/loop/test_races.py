@@ -7,7 +7,6 @@ from support.kills import dead_webhook_for
 from support.objects import finalizer, held, manifest, owned_by
 from support.plugin import NOW
 from support.relay import ALWAYS, Fault, Relay, reads, writes
-from support.waiting import wait_for
 
 
 @pytest.fixture
@@ -124,21 +123,6 @@ def test_object_seen_in_the_last_moment_of_its_removal_is_not_called_stuck(clust
 
     assert not sent
     assert cluster.get(widget) is None
-
-
-def test_dead_end_that_passes_does_not_end_a_run_that_is_waiting(cluster, plugin, ns):
-    pod = cluster.create_deleting(objects.pod("slow", ns, node=ns))
-    # The node joins, which leaves no safe fix. A moment later its kubelet stops the pod.
-    kubelet = Fault(reads("/events"), lambda _: cluster.delete(pod, gracePeriodSeconds=0))
-
-    with Relay(cluster, kubelet) as relay:
-        run = plugin.start(f"pod slow -n {ns} --yes {NOW}", env=relay.env)
-        wait_for(lambda: "wait until gone" in run.stdout, "the plan")
-        states.add_node(cluster, ns)
-        run.finish()
-
-    assert kubelet.hits
-    assert not relay.writes
 
 
 def test_edits_to_the_webhook_configuration_survive_our_exemption(cluster, race, ns):

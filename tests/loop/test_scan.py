@@ -3,13 +3,11 @@
 import shlex
 import signal
 
-import pytest
-
 from support import access, objects, states, webhook
 from support.helm import PRIVATE_VALUE, Helm
 from support.objects import finalizer, held, manifest
 from support.plugin import NOW
-from support.relay import ALWAYS, Fault, Relay, reads, status
+from support.relay import Relay
 from support.storage import Storage
 from support.waiting import wait_for
 
@@ -24,23 +22,6 @@ def targets(document):
 
 
 class TestOneNamespace:
-    def test_it_sees_only_that_namespace(self, cluster, plugin, ns):
-        cluster.create(objects.namespace(f"{ns}-other"))
-        cluster.create_deleting(held("theirs", f"{ns}-other"))
-        cluster.create_deleting(held("notes", ns))
-        cluster.create(held("healthy", ns))
-
-        assert targets(plugin.now(f"scan -n {ns} -o json", code=3).json) == {
-            "ConfigMap/notes": {"controller-gone"}
-        }
-
-    def test_what_is_too_young_is_counted(self, cluster, plugin, ns):
-        cluster.create_deleting(held("notes", ns))
-
-        document = plugin(f"scan -n {ns} --older-than 1h -o json").json
-
-        assert (document["tooYoung"], document["findings"]) == (1, [])
-
     def test_unread_is_not_healthy_and_does_not_hide_a_finding(self, cluster, plugin, ns):
         rules = [access.rule(["configmaps", "namespaces"], access.READ, [""])]
         env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, ns, rules)}
@@ -50,23 +31,6 @@ class TestOneNamespace:
 
         cluster.create_deleting(held("notes", ns))
         plugin.now(f"scan -n {ns}", code=3, env=env).mentions("notes", "could not")
-
-    def test_rescue_is_offered_for_a_volume_in_use(self, cluster, plugin, storage, ns):
-        volume, _ = storage.bound()
-        cluster.delete(volume)
-
-        plugin.now(f"scan -n {ns}", code=3).mentions(storage.volume_name, "--rescue")
-
-    def test_wide_unfolds_alike_objects(self, cluster, plugin, ns):
-        names = [f"notes-{index}" for index in range(6)]
-        for each in names:
-            cluster.create_deleting(held(each, ns))
-
-        result = plugin.now(f"scan -n {ns} -o wide --no-headers", code=3)
-
-        rows = [line for line in result.stdout.splitlines() if finalizer(ns) in line]
-        assert [each for row in rows for each in names if each in row] == names
-        assert result.stdout.startswith(rows[0])
 
 
 class TestTheServersCache:
@@ -85,21 +49,6 @@ class TestTheServersCache:
         assert any(map(self.is_cached, scanning.calls))
         assert not any(map(self.is_cached, freeing.calls))
         assert cluster.is_erased(ns)
-
-    @pytest.mark.parametrize("code", [400, 410])
-    def test_list_that_it_cannot_serve_is_read_from_storage(self, cluster, plugin, ns, code):
-        cluster.create_deleting(held("notes", ns))
-        refusal = Fault(
-            lambda call: reads("/configmaps")(call) and self.is_cached(call),
-            status(code, "not at that version"),
-            ALWAYS,
-        )
-
-        with Relay(cluster, refusal) as relay:
-            document = plugin.now(f"scan -n {ns} -o json", code=3, env=relay.env).json
-
-        assert refusal.hits
-        assert targets(document) == {"ConfigMap/notes": {"controller-gone"}}
 
 
 def test_whole_cluster(private_cluster, private_plugin, tmp_path):

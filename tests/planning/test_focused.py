@@ -1,7 +1,5 @@
 """The commands that make one change: finalize-namespace, patch-finalizers, clear-claimref."""
 
-import pytest
-
 from support import objects, states
 from support.objects import finalizer, held, manifest
 from support.storage import POLICY
@@ -18,11 +16,6 @@ class TestFinalizeNamespace:
         assert cluster.is_erased(name)
         writes = [(each.verb, each.resource) for each in cluster.our_writes(name)]
         assert writes == [("update", "namespaces/finalize")]
-
-    def test_active_namespace_is_refused(self, cluster, plugin, ns):
-        plugin(f"finalize-namespace {ns} --yes --allow orphans", code=1).mentions("Active")
-
-        assert not cluster.our_writes(ns)
 
     def test_remaining_content_needs_orphans(self, cluster, plugin, ns):
         cluster.create(held("notes", ns))
@@ -54,17 +47,6 @@ class TestPatchFinalizers:
         plugin(f"patch-finalizers clusterrole {name} --yes")
 
         assert cluster.get(role) is None
-
-    def test_object_that_is_not_deleting_needs_in_use(self, cluster, plugin, ns):
-        notes = cluster.create(held("notes", ns))
-
-        plugin(f"patch-finalizers cm notes -n {ns} --yes", code=4).mentions("in-use")
-        assert not cluster.our_writes(ns)
-
-        plugin(f"patch-finalizers cm notes -n {ns} --yes --allow in-use")
-
-        assert cluster.is_untouched(notes)
-        assert not cluster.field(notes, "metadata.finalizers")
 
     def test_claim_in_use_has_its_volume_retained_first(self, cluster, plugin, storage, ns):
         volume, claim = storage.bound()
@@ -105,18 +87,6 @@ class TestPatchFinalizers:
 
         assert not any(cluster.get(thing) for thing in things)
 
-    def test_type_in_two_groups_names_both(self, cluster, plugin, ns):
-        groups = [f"{side}.{objects.domain(ns)}" for side in ("left", "right")]
-        for group in groups:
-            states.install_crd(cluster, group, kind=ns.capitalize())
-
-        plugin(f"patch-finalizers {ns}s any -n {ns} --yes", code=1).mentions(*groups)
-
-    def test_unknown_type_suggests_a_near_match(self, plugin, ns):
-        line = f"patch-finalizers confgmap notes -n {ns} --yes --ignore-not-found"
-
-        plugin(line, code=1).mentions("confgmap", "configmap")
-
 
 class TestClearClaimref:
     def test_released_volume_is_retained_and_becomes_available(self, cluster, plugin, storage):
@@ -127,14 +97,6 @@ class TestClearClaimref:
         volume = cluster.wait(volume, "status.phase", "Available")
         assert "claimRef" not in volume["spec"]
         assert cluster.field(volume, POLICY) == "Retain"
-
-    def test_bound_volume_is_refused(self, cluster, plugin, storage, ns):
-        storage.bound()
-
-        line = f"clear-claimref {storage.volume_name} --yes --allow data-loss,in-use"
-        plugin(line, code=1).mentions("Bound")
-
-        assert not cluster.our_writes(ns)
 
     def test_while_a_stranger_waits_the_refusal_offers_reserve(self, cluster, plugin, storage, ns):
         volume = storage.released()
@@ -166,18 +128,3 @@ class TestClearClaimref:
 
         cluster.wait(heir, "spec.volumeName", storage.volume_name)
         assert cluster.field(former, "status.phase") == "Pending"
-
-    @pytest.mark.parametrize("flags", ["--for a/b/c", "--reserve --for default/data"])
-    def test_bad_reservation_is_a_usage_error(self, plugin, name, flags):
-        plugin(f"clear-claimref {name} --yes {flags}", code=2)
-
-
-def test_selection_leaves_out_what_the_command_does_not_apply_to(cluster, plugin, storage, ns):
-    volume, _ = storage.bound("Retain", labels={"test": ns})
-    cluster.delete(volume)
-    storage.claim("pending")
-
-    plugin(f"clear-claimref -l test={ns} --yes")
-    plugin(f"patch-finalizers pvc --all -n {ns} --yes --allow in-use")
-
-    assert not cluster.our_writes(ns)

@@ -5,6 +5,7 @@ It replaces only kubectl (the kubeconfig and the proxy) and the socket.
 
 import asyncio
 import gc
+import itertools
 import json
 import os
 import re
@@ -22,6 +23,9 @@ from kubectl_unstick.cluster.errors import NO_REPLY, ApiError
 from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.cluster.transport import ProxyConnection, Reply
 from support.plugin import Result
+
+# A script returns this for a reply that never comes.
+SILENCE = object()
 
 _KUBECONFIG = {
     "current-context": "prod",
@@ -66,7 +70,8 @@ def run(server, line, columns, answers):
 
 
 def _counted(server):
-    return lambda size: (len(server.writes) % 256).to_bytes(size, "big")
+    numbers = itertools.count(len(list(server.home.rglob("journal.jsonl"))))
+    return lambda size: next(numbers).to_bytes(size, "big")
 
 
 def _read(file):
@@ -84,6 +89,8 @@ def _cluster(server):
                 raise
             said = json.dumps({**error.status, "message": error.message}) if error.status else ""
             return Reply(error.code, {}, (said or error.message).encode())
+        if reply is SILENCE:
+            await asyncio.Event().wait()
         if "PartialObjectMetadata" in headers["Accept"] and "items" in reply:
             reply = {"items": [{"metadata": obj["metadata"]} for obj in reply["items"]]}
         return Reply(200, {}, json.dumps(reply).encode())

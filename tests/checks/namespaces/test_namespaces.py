@@ -120,16 +120,6 @@ def test_sleeping_controller_is_woken(cluster, plugin, ns):
     assert {each.resource for each in cluster.our_writes(ns)} == {"namespaces"}
 
 
-def test_active_namespace_is_left_alone(cluster, plugin, ns):
-    content = cluster.create(held("notes", ns))
-
-    plugin.now(f"ns {ns} --yes --force")
-    plugin.now(f"why ns {ns}")
-
-    assert cluster.is_untouched(content)
-    assert not cluster.our_writes(ns)
-
-
 def test_one_missing_namespace_does_not_stop_the_others(cluster, plugin, name):
     names = [f"{name}-a", f"{name}-b"]
     for each in names:

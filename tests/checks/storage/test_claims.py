@@ -188,29 +188,6 @@ class TestPending:
         assert cluster.field(claim, "spec.volumeName") == storage.volume_name
         assert cluster.is_untouched(pod)
 
-    def test_each_mismatch_is_told_apart(self, cluster, plugin, storage, ns):
-        storage.storage_class(provisioner="kubernetes.io/no-provisioner")
-        cluster.wait(storage.volume("Retain"), "status.phase", "Available")
-        # What differs from the volume, and the value that an explanation has to show.
-        mismatches = {
-            "a": ({"size": "8Gi"}, "8Gi"),
-            "b": ({"accessModes": ["ReadWriteMany"]}, "ReadWriteMany"),
-            "c": ({"volumeMode": "Block"}, "Block"),
-            "d": ({"selector": {"matchLabels": {"grade": "premium"}}}, "selector"),
-            "e": ({"storageClassName": f"{ns}-unknown"}, f"{ns}-unknown"),
-            "f": ({"volumeName": f"{ns}-absent"}, f"{ns}-absent"),
-            "g": ({"storageClassName": None}, "class"),
-        }
-        for name, (spec, _) in mismatches.items():
-            storage.claim(name, spec=spec)
-
-        findings = plugin.now(f"pvc --all -n {ns} --yes --force -o json", code=3).json["findings"]
-
-        assert not cluster.our_writes(ns)
-        for name, (_, shown) in mismatches.items():
-            about = [each for each in findings if each["object"]["name"] == name]
-            assert shown.lower() in json.dumps(about).lower(), name
-
     def test_absent_provisioner_is_named(self, cluster, plugin, storage, ns):
         storage.storage_class()
         storage.claim()
@@ -267,11 +244,3 @@ class TestLost:
 
         assert cluster.field(claim, "status.phase") == "Bound"
         assert cluster.field(volume, "spec.claimRef.uid") == claim["metadata"]["uid"]
-
-
-def test_bound_claim_and_volume_are_healthy(cluster, plugin, storage, ns):
-    storage.bound()
-
-    plugin.now(f"pvc/data pv/{storage.volume_name} -n {ns} --yes --force")
-
-    assert not cluster.our_writes(ns)

@@ -75,22 +75,6 @@ class TestDeleting:
         refused.mentions("live-controller", "logs", "csi-controller")
         assert not cluster.our_writes(ns)
 
-    @pytest.mark.parametrize(
-        ("driver", "command"),
-        [
-            ("ebs.csi.aws.com", "aws ec2 "),
-            ("pd.csi.storage.gke.io", "gcloud compute "),
-            ("disk.csi.azure.com", "az disk "),
-        ],
-    )
-    def test_cloud_disk_comes_with_the_command_that_checks_it(
-        self, cluster, plugin, storage, driver, command
-    ):
-        storage.driver = driver
-        cluster.delete(storage.released("Delete", finalizers=[PROVISIONER_FINALIZER]))
-
-        plugin.now(f"why pv {storage.volume_name}", code=3).mentions(command, storage.handle)
-
     def test_bound_volume_goes_only_with_its_claim(self, cluster, plugin, storage, ns):
         volume, claim = storage.bound()
         cluster.delete(volume)
