@@ -4,6 +4,8 @@ import contextlib
 import random
 import secrets
 import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +19,61 @@ from support.volume_watch import VolumeWatch
 from support.workloads import Site
 
 _SHARED_FOLDER = pytest.StashKey()
+_UNIT_TESTS = Path(__file__).parent / "unit"
+# Tiers that are slow as a whole, by the ids of their tests. A single test takes the marker.
+_SLOW = (
+    "tests/bundle/*",
+    "tests/checks/helm/test_agreement.py::*",
+    # The same test runs with Helm 4.
+    "tests/checks/helm/*[[]helm3]",
+    "tests/cluster/test_limits.py::*",
+    "tests/controllers/test_kopf.py::*",
+    "tests/loop/test_kills.py::*",
+    "tests/manual/test_access.py::*",
+    "tests/nodes/*",
+    "tests/planning/test_growth.py::*",
+)
+# Exceptions to that, and to the rule that a test with a control plane of its own is slow.
+_NEVER_SLOW = (
+    # No other test deletes an APIService.
+    "tests/blockers/test_apiservices.py::*",
+    # These only read the built file, and any new import can break them.
+    "*::test_is_small_and_pure",
+    "*::test_left_out_packages_have_no_new_use",
+)
+# It takes minutes, and would otherwise run alone at the end.
+_LONGEST = "test_kept_worlds_pass"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only with --all, with -m or by its path")
+    config.addinivalue_line("markers", "nodes: needs real kubelets and containers; it is slow")
+
+
+# A wrapper, so that it marks before -m looks, and leaves out after all others have marked.
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    for item in filter(_is_slow, items):
+        item.add_marker(pytest.mark.slow)
+    yield
+    items.sort(key=lambda item: item.name != _LONGEST)
+    named = config.args_source == pytest.Config.ArgsSource.ARGS
+    if not (named or config.getoption("all") or config.getoption("markexpr")):
+        config.hook.pytest_deselected(items=[each for each in items if _is_slow(each)])
+        items[:] = [each for each in items if not _is_slow(each)]
+
+
+def _is_slow(item):
+    def among(patterns):
+        return any(fnmatchcase(item.nodeid, pattern) for pattern in patterns)
+
+    marked = any(map(item.get_closest_marker, ("slow", "nodes")))
+    by_rule = among(_SLOW) or "private_plane" in item.fixturenames
+    return marked or (by_rule and not among(_NEVER_SLOW))
 
 
 def _shared_folder(config):
@@ -36,7 +93,9 @@ def _shared_folder(config):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
-    node.workerinput["control_plane"] = _shared_folder(node.config)
+    paths = (Path(argument).resolve() for argument in node.config.args)
+    if not all(path.is_relative_to(_UNIT_TESTS.resolve()) for path in paths):
+        node.workerinput["control_plane"] = _shared_folder(node.config)
 
 
 @pytest.fixture(scope="session")
