@@ -1,5 +1,6 @@
 """`ns --rescue`: a namespace that was deleted by mistake comes back. Its volumes are real."""
 
+import json
 import re
 import signal
 
@@ -8,6 +9,7 @@ import pytest
 from support import objects, snapshots, states
 from support.cluster import dig
 from support.controller import Operator
+from support.helm import Helm
 from support.mistakes import PASSWORD, Shop
 from support.objects import held, manifest, owned_by
 from support.relay import RESET, Relay
@@ -24,6 +26,97 @@ def rescue(plugin, shop, flags="", code=0):
     run = plugin.start(f"ns {shop.name} --rescue --yes {flags}")
     shop.stop_pods_once_reserved()
     return run.finish(code)
+
+
+def apply_the_rest(plugin, result):
+    return plugin.shell(re.search("kubectl apply .*", result.stdout)[0])
+
+
+def managers(obj):
+    entries = obj["metadata"]["managedFields"]
+    return [each for each in entries if each.get("subresource") != "status"]
+
+
+def test_next_upgrade_and_apply_work_as_if_nothing_had_happened(
+    cluster, plugin, shop, name, tmp_path
+):
+    def chart(colour):
+        web = objects.workload("Deployment", "web", name, labels={"colour": colour})
+        return helm.chart(web, manifest("ConfigMap", "theme", name, data={"colour": colour}))
+
+    helm = Helm(cluster, name, tmp_path, major=4)
+    helm.run("install", *chart("red"))
+    scaled = objects.workload("Deployment", "scaled", name)
+    del scaled["spec"]["replicas"]
+    (plugin.home / "scaled.json").write_text(json.dumps(scaled))
+    plugin.shell("kubectl apply -f scaled.json")
+    plugin.shell(f"kubectl -n {name} scale deploy scaled --replicas=5")
+    crd = states.install_crd(cluster, objects.domain(name))
+    # Too large for the annotation that client-side apply writes.
+    owner = cluster.create({**objects.instance(crd, "big", name), "spec": {"sql": "y" * 300_000}})
+    reference = {**owned_by(owner)[0], "controller": True}
+    cluster.patch(shop.secret, {"metadata": {"ownerReferences": [reference]}})
+    before = cluster.get(scaled)
+    shop.delete()
+
+    apply_the_rest(plugin, rescue(plugin, shop).mentions("An owner may refuse", "secret/login"))
+
+    assert managers(cluster.get(scaled)) == managers(before)
+    reference["uid"] = cluster.field(owner, "metadata.uid")
+    assert cluster.field(shop.secret, "metadata.ownerReferences") == [reference]
+    helm.run("upgrade", *chart("blue"))
+    plugin.shell("kubectl apply -f scaled.json")
+    assert cluster.field(scaled, "spec.replicas") == 5
+
+
+def test_token_comes_back_with_its_account(cluster, plugin, shop, name):
+    cluster.create(manifest("ServiceAccount", "ci", name))
+    marks = {"kubernetes.io/service-account.name": "ci"}
+    token = manifest("Secret", "ci-token-admin", name, annotations=marks, data={"own": PASSWORD})
+    token = cluster.create({**token, "type": "kubernetes.io/service-account-token"})
+    old = cluster.wait(token, "data.token")["data"]["token"]
+    shop.delete()
+
+    rescue(plugin, shop).mentions("old tokens no longer work")
+
+    data = cluster.wait(token, "data.token")["data"]
+    assert (data["own"], data["token"] != old) == (PASSWORD, True)
+    assert PASSWORD not in plugin.saved_text()
+
+
+def test_unwritable_journal_stops_nothing(cluster, plugin, shop, name):
+    shop.delete()
+
+    result = rescue(plugin, shop, "--backup-dir /dev/null/runs", code=3)
+
+    result.mentions("from memory", f"we set Retain on persistentvolume/{name}", "Lost: pod/db")
+    shop.assert_is_back()
+
+
+def test_old_password_is_kept_beside_a_new_one(cluster, plugin, shop, name):
+    cluster.create(manifest("Secret", "other", name, data={"key": "b3RoZXIta2V5"}))
+    shop.delete()
+
+    def race(call):
+        if call.is_write and call.method == "POST" and not cluster.get(shop.namespace):
+            cluster.create(objects.namespace(name))
+            cluster.create(manifest("Secret", "login", name, data={"password": "bmV3"}))
+
+    with Relay(cluster, race) as relay:
+        run = plugin.start(f"ns {name} --rescue --yes", env=relay.env)
+        shop.stop_pods_once_reserved()
+        result = run.finish(3)
+
+    (file,) = plugin.state.rglob("secrets.yaml")
+    result.mentions("secret/login", "differs", str(file))
+    assert cluster.field(shop.secret, "data.password") == "bmV3"
+    assert PASSWORD in file.read_text()
+    assert "b3RoZXIta2V5" not in plugin.saved_text()
+
+    cluster.delete(shop.secret)
+    plugin(f"ns {name} --rescue --yes")
+    shop.assert_is_back()
+    assert PASSWORD not in plugin.saved_text()
 
 
 def test_data_survives_while_a_control_loses_its_own(cluster, plugin, disks, shop, name):
@@ -57,8 +150,8 @@ def test_data_survives_while_a_control_loses_its_own(cluster, plugin, disks, sho
     assert PASSWORD not in plugin.saved_text() + result.output
     assert cluster.get(web) is None
 
-    applied = plugin.shell(re.search("kubectl apply .*", result.stdout)[0]).stdout
-    assert sorted(line.split()[0] for line in applied.splitlines()) == [
+    applied = apply_the_rest(plugin, result)
+    assert sorted(re.findall(r"(\S+) serverside-applied", applied.stdout)) == [
         "deployment.apps/web",
         "job.batch/import",
         "pod/db",
@@ -170,15 +263,17 @@ def test_rerun_finishes_from_the_saved_copies(cluster, plugin, shop, name, flags
         run.finish(-signal.SIGKILL)
     assert cluster.get(shop.namespace) is None
 
+    (file,) = plugin.state.rglob("secrets.yaml")
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert plugin.saved_text().count(PASSWORD) == 1
+    plugin("history").mentions("still holds copies of Secrets", str(file))
+
     result = plugin(f"ns {name} --rescue --yes")
 
-    shop.assert_is_back(secret=bool(flags))
+    shop.assert_is_back()
     assert (PASSWORD in plugin.saved_text()) == bool(flags)
-    assert ("Lost: secret/login" in result.stdout) != bool(flags)
-    assert (
-        "name: db"
-        in plugin.shell(re.search("kubectl apply .*", result.stdout)[0] + " -o yaml").stdout
-    )
+    assert bool(plugin("history -o json").json["runs"][-1]["savedSecrets"]) == bool(flags)
+    apply_the_rest(plugin, result).mentions("pod/db serverside-applied")
 
 
 def test_terminal_sets_retain_before_it_asks(cluster, plugin, shop, name):
@@ -210,7 +305,7 @@ def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, di
     assert cluster.field(claim, "status.phase") == "Bound"
 
     plugin(f"pv {dig(doubles[1], 'metadata.name')} --rescue --yes")
-    plugin(f"ns {ns} --rescue --yes")
+    plugin(f"ns {ns} --rescue --yes", code=3).mentions("rescued in part", "Lost: the namespace")
     assert cluster.field(doubles[0], "status.phase") == "Released"
 
 
@@ -222,7 +317,7 @@ def test_volume_that_was_destroyed_is_named_and_not_made_up(cluster, plugin, sho
     wait_for(lambda: not cluster.get(shop.volume), "the volume to go")
     shop.stop_pods()
 
-    result = plugin(f"ns {name} --rescue --yes")
+    result = plugin(f"ns {name} --rescue --yes", code=3)
 
     result.mentions("rescued in part", "Lost: the data of persistentvolumeclaim/data")
     assert cluster.get(shop.volume) is None

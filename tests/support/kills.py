@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import threading
+from pathlib import Path
 from typing import NamedTuple
 
 from support import objects, states
@@ -146,6 +147,7 @@ def namespace_rescue(cluster, storage, folder):
     volume, claim = storage.bound()
     pod = storage.pod()
     login = cluster.create(objects.manifest("Secret", "login", name, data={"key": "a2V5"}))
+    tls = cluster.create(objects.manifest("Secret", "tls", name, data={"key": "dGxz"}))
     cluster.delete(objects.namespace(name))
     cluster.wait(pod, "metadata.deletionTimestamp")
 
@@ -154,13 +156,16 @@ def namespace_rescue(cluster, storage, folder):
         if not cluster.field(volume, "spec.claimRef.uid") and cluster.get(pod):
             cluster.delete(pod, gracePeriodSeconds=0)
 
-    def check(_):
+    def check(result):
         assert cluster.field(objects.namespace(name), "status.phase") == "Active"
         assert cluster.field(volume, "spec.claimRef.uid") == uid(cluster.get(claim)) != uid(claim)
         assert cluster.is_untouched(volume)
-        assert cluster.field(login, "data") == login["data"]
+        for each in (login, tls):
+            assert cluster.field(each, "data") == each["data"]
+        assert "rescued: " in result.stdout
+        assert not list(Path(folder).rglob("secrets.yaml"))
 
-    line = f"ns {name} --rescue --save-secrets"
+    line = f"ns {name} --rescue"
     return _job(line, check, meanwhile=lambda: repeating(stop_pod_once_reserved))
 
 
@@ -348,7 +353,7 @@ JOBS = {
     leftovers: "reopen remove-finalizers",
     volume_rescue: "retain remove-finalizers create",
     claim_rescue: "retain set-claim-ref remove-finalizers create",
-    namespace_rescue: "retain set-claim-ref create",
+    namespace_rescue: "retain set-claim-ref create repair-managers",
     webhook_deadlock: "exempt wake unexempt",
     drain: "add-replica evict drop-replica",
     claim_removal: "retain delete",

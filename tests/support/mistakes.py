@@ -54,12 +54,12 @@ class Shop:
         assert dig(volume, POLICY) == "Retain"
         assert self.disks.has_file(volume)
 
-    def assert_is_back(self, secret=True):
+    def assert_is_back(self):
         self.assert_claim_is_back()
         namespace = self.cluster.get(self.namespace)
         assert dig(namespace, "status.phase") == "Active"
         assert dig(namespace, "metadata.labels.team") == "shop"
         assert dig(namespace, "metadata.annotations") == {"owner": "sales"}
         assert self.cluster.field(self.settings, "data") == {"on": "yes"}
-        assert self.cluster.field(self.secret, "data.password") == (PASSWORD if secret else None)
+        assert self.cluster.field(self.secret, "data.password") == PASSWORD
         assert states.pods_in(self.cluster, self.name) == []

@@ -63,7 +63,7 @@ async def plan(context: CheckContext, target: Ref, saved: SavedNamespace | None 
     return Plan(
         target,
         [*findings, *kept],
-        goal="its claims are Bound",
+        goal="its claims are Bound" if stores else "all is back",
         ageless=True,
         alerts=await summary.alerts(context, namespace, saved),
     )
@@ -154,7 +154,9 @@ async def _hand_back(
         try:
             obj = await context.view.get(ref)
             if obj and not obj.deleting and str(ref) not in saved.differing:
-                return [*await _give_to_owners(context, obj, old), *_give_to_managers(obj, old)]
+                owned = await _give_to_owners(context, obj, old)
+                # Our entry shows that we, or the command that we print, have written it.
+                return owned + (_give_to_managers(obj, old) if owned or _is_ours(obj) else [])
         except ApiError as error:
             # Its API may be served by a workload of this very namespace.
             context.view.note_unread(ref.kind.resource, ref.namespace, error)
@@ -193,17 +195,17 @@ async def _give_to_owners(context: CheckContext, obj: Object, old: Json) -> list
 
 
 def _give_to_managers(obj: Object, old: Json) -> list[Step]:
-    """Our own entry shows that we, or the command that we print, created it."""
-
     def key(entry: Json) -> tuple[object, ...]:
         return tuple(map(entry.get, ("manager", "operation", "subresource")))
 
     others = [each for each in obj.writers if each.get("manager") != OUR_NAME]
-    if others == obj.writers or not _old_managers(old):
-        return []
     entries = [each for each in _old_managers(old) if key(each) not in map(key, others)] + others
     write = _SetManagers((Change.of(obj, _MANAGERS, entries),))
-    return [replace(_managers_step(obj.ref), write=write, seen=obj)]
+    return [replace(_managers_step(obj.ref), write=write, seen=obj)] if _old_managers(old) else []
+
+
+def _is_ours(obj: Object) -> bool:
+    return any(each.get("manager") == OUR_NAME for each in obj.writers)
 
 
 def _old_managers(old: Json) -> list[Json]:
@@ -232,4 +234,4 @@ class _SetManagers(Edit):
         return True
 
     def holds(self, current: Object | None) -> bool:
-        return current is None or all(each.get("manager") != OUR_NAME for each in current.writers)
+        return current is None or not _is_ours(current)

@@ -80,7 +80,9 @@ async def _missing_content(context: CheckContext, saved: SavedNamespace) -> list
     view, copies = context.view, content(saved)
     there = await side_by_side(view.try_get(copy.ref) for copy in copies)
     created = {step.ref for step in context.progress.steps(Action.CREATE)}
-    findings, differing, verified = [], set(saved.differing), set()
+    findings, differing = [], set(saved.differing)
+    # Those that we no longer look at were verified before.
+    verified = saved.secret_names - {copy.name for copy in copies if copy.kind == SECRET}
     for copy, obj in zip(copies, there):
         step = creation(copy)
         if obj is None:

@@ -94,18 +94,18 @@ async def result(context: CheckContext, namespace: Object, saved: SavedNamespace
         context.view.get(each.ref) for each, _ in restore.saved_claims(saved)
     )
     bound = sum(each is not None and each.phase == "Bound" for each in claims)
-    state = f"it is Active, with {count(bound, 'claim')} Bound"
+    state = f"is Active, with {count(bound, 'claim')} Bound"
     notes = [f"Lost: {each}" for each in saved.lost]
     notes += [f"May be lost: {each}" for each in saved.maybe_lost]
     notes += _differences(saved)
     if tokens := [str(each.ref) for each in saved.objects(SECRET) if account_of(each)]:
         notes.append(f"The old tokens no longer work. Hand out the new ones from {some(tokens)}")
     if saved.lost or saved.differing:
-        return Plan(target, result=f"rescued in part: {state}", notes=notes, exit=Exit.STUCK)
+        return Plan(target, result=f"rescued in part: it {state}", notes=notes, exit=Exit.STUCK)
     if saved.maybe_lost:
-        text = f"{state}, but we cannot prove that nothing was lost"
+        text = f"{target} {state}, but we cannot prove that nothing was lost"
         return Plan(target, result=text, notes=notes, exit=Exit.CANNOT_TELL)
-    return Plan(target, result=f"rescued: {state}", notes=notes)
+    return Plan(target, result=f"rescued: it {state}", notes=notes)
 
 
 async def _count_losses(context: CheckContext, saved: SavedNamespace) -> None:

@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: login
+  namespace: oops
+data:
+  password: "ZXhhbXBsZQ=="
+type: Opaque

@@ -1,0 +1,152 @@
+"""What is saved of a deleted namespace, in which form, and what counts as lost."""
+
+import pytest
+
+from kubectl_unstick.planning.rescue.capture import capture
+from kubectl_unstick.planning.rescue.saved import Part
+from support import objects
+from support.memory import ago
+from support.objects import manifest, owned_by
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@pytest.fixture
+def namespace(world):
+    added = world.add(objects.namespace("shop"), deleting=True)
+    world.add(manifest("ConfigMap", "kube-root-ca.crt", "shop"))
+    world.add(manifest("ServiceAccount", "default", "shop"))
+    return added
+
+
+@pytest.fixture
+def saved(world, namespace):
+    return lambda: world.run(lambda context: capture(context.view, "shop"))
+
+
+def names(saved, part):
+    return [f"{each['kind']}/{each['metadata']['name']}" for each in saved.of(part)]
+
+
+def controlled_by(owner):
+    return [{**owned_by(owner)[0], "controller": True}]
+
+
+def custom(kind, name, **metadata):
+    metadata = {"name": name, "namespace": "shop", **metadata}
+    return {"apiVersion": "example.com/v1", "kind": kind, "metadata": metadata}
+
+
+def test_each_object_has_its_place(world, saved):
+    web = world.add(objects.workload("Deployment", "web", "shop"))
+    child = {"ownerReferences": controlled_by(web)}
+    pod = world.add(objects.pod("web-1", "shop", **child))
+    schedule = world.add(custom("Schedule", "nightly"))
+    marks = {"kubernetes.io/service-account.name": "ci", LAST_APPLIED: "CANARY"}
+    token = manifest("Secret", "ci-token-admin", "shop", annotations=marks, data={"token": "b2xk"})
+    for each in (
+        {**manifest("ServiceAccount", "default", "shop"), "automountServiceAccountToken": False},
+        manifest("ServiceAccount", "ci", "shop"),
+        manifest("ConfigMap", "generated", "shop", **child),
+        manifest("Secret", "password", "shop", **child),
+        {**token, "type": "kubernetes.io/service-account-token"},
+        objects.claim("data", "shop", "fast", {"volumeName": "disk"}, **child),
+        objects.claim("unbound", "shop", "fast"),
+        objects.claim("web-1-tmp", "shop", "fast", ownerReferences=controlled_by(pod)),
+        manifest("Lease", "leader", "shop"),
+        custom("Backup", "nightly-1", ownerReferences=controlled_by(schedule)),
+        custom("AuthorizationPolicy", "deny-all"),
+    ):
+        world.add(each)
+    world.add(objects.job("done", "shop"), conditions=[{"type": "Complete", "status": "True"}])
+
+    found = saved()
+
+    assert sorted(names(found, Part.STATE)) == [
+        "ConfigMap/generated",
+        "Namespace/shop",
+        "PersistentVolumeClaim/data",
+        "ServiceAccount/ci",
+    ]
+    assert sorted(names(found, Part.SECRETS)) == ["Secret/ci-token-admin", "Secret/password"]
+    rest = names(found, Part.REST)
+    assert sorted(rest[:2]) == ["AuthorizationPolicy/deny-all", "ServiceAccount/default"]
+    assert rest[2:] == ["PersistentVolumeClaim/unbound", "Schedule/nightly", "Deployment/web"]
+    assert sorted(names(found, Part.BY_HAND)) == ["Backup/nightly-1", "Job/done"]
+    assert [file for file, text in found.files().items() if "CANARY" in text] == ["secrets.yaml"]
+    assert "b2xk" not in str(found)
+    assert (found.lost, found.maybe_lost) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("status", "has_run"),
+    [
+        ({"phase": "Succeeded"}, True),
+        ({"state": "completed"}, True),
+        ({"phase": "PartiallyFailed"}, True),
+        ({"finishedAt": ago(60)}, True),
+        ({"phase": "InProgress", "startTimestamp": ago(60)}, True),
+        ({"conditions": [{"type": "Succeeded", "status": "False"}]}, True),
+        ({"conditions": [{"type": "Failed", "status": "False"}]}, False),
+        ({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}, False),
+        ({"lastScheduleTime": ago(60)}, False),
+    ],
+)
+def test_work_of_any_kind_is_not_run_again(world, saved, status, has_run):
+    world.add(custom("Task", "one"), **status)
+
+    assert names(saved(), Part.BY_HAND if has_run else Part.REST) == ["Task/one"]
+
+
+@pytest.mark.parametrize(
+    ("address", "given", "kept"),
+    [("10.0.0.7", False, None), ("10.0.0.7", True, "10.0.0.7"), ("None", False, "None")],
+)
+def test_service_keeps_only_an_address_that_somebody_chose(world, saved, address, given, kept):
+    service = manifest("Service", "web", "shop", spec={"clusterIP": address})
+    fields = {"f:spec": {"f:clusterIP": {}} if given else {}}
+    service["metadata"]["managedFields"] = [{"fieldsV1": fields}]
+    world.add(service)
+
+    (service,) = saved().of(Part.REST)
+
+    assert service["spec"].get("clusterIP") == kept
+
+
+@pytest.mark.parametrize(
+    ("age", "pod", "failure", "proved"),
+    [
+        (-5, False, False, True),
+        (8, False, False, False),
+        (8, True, False, True),
+        (8, True, True, False),
+    ],
+)
+def test_only_haste_or_a_pod_proves_that_nothing_had_gone(
+    world, namespace, saved, age, pod, failure, proved
+):
+    namespace["metadata"]["deletionTimestamp"] = ago(age)
+    if failure:
+        condition = {"type": "NamespaceDeletionContentFailure", "status": "True"}
+        namespace["status"] = {"conditions": [condition]}
+    if pod:
+        world.add(objects.pod("db", "shop"), deleting=True)
+
+    assert bool(saved().maybe_lost) != proved
+
+
+def test_what_had_gone_or_is_unread_is_named(world, saved):
+    world.remove(manifest("ServiceAccount", "default", "shop"))
+    gone = world.remove(world.add(objects.workload("StatefulSet", "db", "shop")))
+    pod = objects.pod("db-0", "shop", ownerReferences=controlled_by(gone))
+    pod["spec"]["volumes"] = [
+        {"name": "a", "secret": {"secretName": "login"}},
+        {"name": "b", "configMap": {"name": "extra", "optional": True}},
+    ]
+    world.add(pod)
+    world.forbid("services")
+
+    found = saved()
+
+    assert found.lost == ["secret/login, statefulset/db, which other objects name"]
+    assert all(word in " ".join(found.maybe_lost) for word in ("services", "begun"))
