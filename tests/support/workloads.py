@@ -114,9 +114,12 @@ class Site:
         with self.kubelet():
             self.cluster.wait(stateful_set, "status.readyReplicas", 2)
             self.set_image(stateful_set, BAD_IMAGE)
-            bad = self.cluster.wait(
-                manifest("Pod", "db-1", self.namespace), "status.containerStatuses"
-            )
+
+            def cannot_pull():
+                pods = self.pods("db")
+                return next((pod for pod in pods if BAD_IMAGE in str(pod["status"])), None)
+
+            bad = wait_for(cannot_pull, "db-1 to fail")
         return stateful_set, self.cluster.get(manifest("Pod", "db-0", self.namespace)), bad
 
     def wedged(self):
