@@ -23,7 +23,11 @@ def patch_and_rescue(bench):
     def stop_pods(name):
         """As the kubelet would, but only once the race is won."""
         volumes = cluster.list(objects.manifest("PersistentVolume", ""))
-        if all(dig(each, POLICY) == "Retain" for each in volumes):
+        ours = [each for each in volumes if dig(each, "spec.claimRef.namespace") == name]
+        # They are reserved only after all is saved.
+        if all(
+            dig(each, POLICY) == "Retain" and not dig(each, "spec.claimRef.uid") for each in ours
+        ):
             cluster.request("DELETE", f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=0")
 
     def rescue(name):

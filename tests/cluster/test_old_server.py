@@ -89,7 +89,7 @@ def namespace_deleted_by_mistake(cluster, plugin, storage, folder):
         run = plugin.start(f"ns {shop.name} --rescue --yes")
         shop.stop_pods_once_reserved()
 
-        run.finish().mentions("rescued in part", "Lost: whatever Kubernetes had deleted")
+        run.finish(5).mentions("cannot prove", "May be lost: whatever Kubernetes had deleted")
         shop.assert_claim_is_back()
         assert cluster.field(shop.namespace, "metadata.labels.team") == "shop"
 

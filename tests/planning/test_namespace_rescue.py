@@ -40,12 +40,12 @@ def managers(obj):
 def test_next_upgrade_and_apply_work_as_if_nothing_had_happened(
     cluster, plugin, shop, name, tmp_path
 ):
-    def chart(colour):
-        web = objects.workload("Deployment", "web", name, labels={"colour": colour})
-        return helm.chart(web, manifest("ConfigMap", "theme", name, data={"colour": colour}))
+    def chart(tag):
+        web = objects.workload("Deployment", "web", name, minReadySeconds=tag)
+        return helm.chart(web, manifest("ConfigMap", "theme", name, data={"tag": str(tag)}))
 
     helm = Helm(cluster, name, tmp_path, major=4)
-    helm.run("install", *chart("red"))
+    helm.run("install", *chart(1))
     scaled = objects.workload("Deployment", "scaled", name)
     del scaled["spec"]["replicas"]
     (plugin.home / "scaled.json").write_text(json.dumps(scaled))
@@ -64,7 +64,7 @@ def test_next_upgrade_and_apply_work_as_if_nothing_had_happened(
     assert managers(cluster.get(scaled)) == managers(before)
     reference["uid"] = cluster.field(owner, "metadata.uid")
     assert cluster.field(shop.secret, "metadata.ownerReferences") == [reference]
-    helm.run("upgrade", *chart("blue"))
+    helm.run("upgrade", *chart(2))
     plugin.shell("kubectl apply -f scaled.json")
     assert cluster.field(scaled, "spec.replicas") == 5
 
