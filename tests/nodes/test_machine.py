@@ -1,5 +1,6 @@
 """What the other tests here rely on: a node runs containers, and is fenced off from the host."""
 
+import contextlib
 import http.client
 import os
 import ssl
@@ -10,9 +11,12 @@ from support.containers import IDLE, container, pod_spec, statuses
 from support.waiting import wait_for
 
 
-def processes(node):
-    lists = machine.cgroups(node.name)[0].rglob("cgroup.procs")
-    return [Path("/proc", pid) for each in lists for pid in each.read_text().split()]
+def kubelet_of(node):
+    for pid in (machine.cgroups(node.name)[0] / "cgroup.procs").read_text().split():
+        with contextlib.suppress(OSError):  # Some of the others are short-lived.
+            if Path("/proc", pid, "comm").read_text() == "kubelet\n":
+                return Path("/proc", pid)
+    raise AssertionError(f"{node.name} has no kubelet")
 
 
 def test_containers_run_and_end_as_on_any_node(cluster, real):
@@ -37,7 +41,7 @@ def test_node_is_fenced_off_and_leaves_nothing(real):
     real.pod("inside", pod_spec(IDLE, hostNetwork=True))
     assert real.run(real.ready("inside"), "ip route") == ""
 
-    (kubelet,) = (each for each in processes(node) if (each / "comm").read_text() == "kubelet\n")
+    kubelet = kubelet_of(node)
     for kind in ("cgroup", "ipc", "mnt", "net", "pid", "uts"):
         assert os.readlink(kubelet / "ns" / kind) != os.readlink(f"/proc/self/ns/{kind}")
     assert os.statvfs(kubelet / "root/proc/sys/vm").f_flag & os.ST_RDONLY

@@ -45,7 +45,7 @@ def obstacle():
     if sys.platform != "linux" or os.geteuid() != 0:
         return "real nodes need root on Linux"
     if missing := [name for name in ("apt-get", "mount", "unshare") if not shutil.which(name)]:
-        return f"real nodes need Debian, with {' and '.join(missing)}"
+        return f"real nodes need Debian, with {', '.join(missing)}"
     own = _own_cgroups()
     if missing := [name for name in CONTROLLERS if not os.access(own.get(name, ""), os.W_OK)]:
         return f"real nodes need cgroup v1, with each of these writable and alone: {missing}"
