@@ -2,71 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.owners import DEEPEST_CHAIN
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, Plan, State, Unread
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands, Intent, Purpose
-from kubectl_unstick.model.steps import Step
-
-# How long a working controller gets to react to our own write, whatever --older-than says.
-_PATIENCE = 10.0
-# One that a webhook refused has backed off.
-_PATIENCE_AFTER_EXEMPTION = 90.0
+from kubectl_unstick.model.steps import EarlierSteps
+from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.waits import Wait, WaitFor
 
 
 class Mode(Enum):
     READ = "sends only GETs"
     PROBE = "may send dry runs"
     WRITE = "will apply the plan, so a forbidden step is an error"
-
-
-@dataclass
-class TargetProgress:
-    """What has been done for a target so far."""
-
-    # By this run, with the time of its first step and of the last of each action.
-    applied: list[Step] = field(default_factory=list)
-    started: float = 0
-    times: dict[Action, float] = field(default_factory=dict)
-    # By a run that was cut off, and that this one carries on.
-    inherited: set[Action] = field(default_factory=set)
-    # An earlier round found it, so it has not always been missing.
-    known: bool = False
-    # A write was refused that the sampled probes had let through.
-    probe_all: bool = False
-
-    @property
-    def underway(self) -> bool:
-        return bool(self.applied or self.inherited)
-
-    @property
-    def last_work(self) -> float:
-        """When the last step was applied that did more than wake a controller."""
-        return self.last(*(action for action in self.times if action is not Action.WAKE))
-
-    def add(self, step: Step, now: float) -> None:
-        self.applied.append(step)
-        self.started = self.started or now
-        self.times[step.action] = now
-
-    def did(self, action: Action) -> bool:
-        return action in self.inherited or bool(self.steps(action))
-
-    def last(self, *actions: Action) -> float:
-        return max((self.times.get(action, 0) for action in actions), default=0)
-
-    def steps(self, action: Action) -> list[Step]:
-        return [step for step in self.applied if step.action is action]
 
 
 class Walk:
@@ -91,7 +49,7 @@ class Walk:
         self._told.add((obj.uid, as_deletion))
         if len(context.path) >= DEEPEST_CHAIN:
             detail = f"the chain goes on past our limit of {DEEPEST_CHAIN} links"
-            advice = [f"start from here: {context.commands.unstick(*obj.ref.words)}"]
+            advice = [Advice("start from here", context.commands.unstick(*obj.ref.words))]
             return [Finding(obj.ref, Cause.TOO_DEEP, State.BLOCKED, "", detail, advice=advice)]
         return await self._explain(
             replace(context, path=(*context.path, obj.uid)), obj, as_deletion
@@ -106,10 +64,17 @@ class CheckContext:
     mode: Mode
     walk: Walk
     run: str = ""
-    progress: TargetProgress = field(default_factory=TargetProgress)
+    earlier: EarlierSteps = field(default_factory=EarlierSteps)
+    # What the plan before this one aimed at. None for the first look at the target.
+    earlier_goal: str | None = None
+    # A write was refused that the sampled probes had let through.
+    probe_all: bool = False
     # The copies that runs on this cluster saved of an object, newest first.
     saved: Callable[[Ref], Iterable[Object]] = lambda ref: ()
     purpose: Purpose = Purpose.FIX
+    # It is no error if the target does not exist, or if a selection took one that does not fit.
+    ignore_not_found: bool = False
+    selects: bool = False
     # The uids from the target down to here.
     path: Sequence[str] = ()
     # The uids of objects that the plan itself deletes.
@@ -134,31 +99,38 @@ class CheckContext:
         # In turn, so that a shared dependent always appears under the same owner.
         return [finding for obj in objects for finding in await self.follow_deletion(obj)]
 
+    def wait_for(self, what: WaitFor, since: float | None) -> Wait | None:
+        """None once that has had its time."""
+        earlier, older_than = self.earlier, self.intent.stuck_after
+        if what is WaitFor.CONTROLLER:
+            until = max(
+                math.inf if self.intent.wait or since is None else since + older_than,
+                earlier.last_work + max(what.seconds, older_than),
+                earlier.last(Action.EXEMPT) + WaitFor.BACKED_OFF_CONTROLLER.seconds,
+            )
+        elif what is WaitFor.START:
+            until = max(since or 0, earlier.last_work) + max(what.seconds, older_than)
+        else:
+            until = (since or 0) + what.seconds
+        return Wait(what, until) if self.view.now < until else None
+
     def is_young(self, since: float | None) -> bool:
         """Whether a controller that works may still get to it."""
-        if self.intent.wait or since is None or self.view.now < since + self.intent.stuck_after:
-            return True
-        return self.view.now < max(
-            self.progress.last_work + max(_PATIENCE, self.intent.stuck_after),
-            self.progress.last(Action.EXEMPT) + _PATIENCE_AFTER_EXEMPTION,
-        )
+        return bool(self.wait_for(WaitFor.CONTROLLER, since))
 
     def stuck_from(self, since: float | None) -> float | None:
         return None if since is None else since + self.intent.stuck_after
 
     async def is_ending(self, namespace: str, *, if_unread: bool = False) -> bool:
         """Whether a namespace is Terminating, forced away, or deleted by this plan."""
-        try:
-            found = await self.view.metadata(Ref(NAMESPACE, "", namespace))
-        except ApiError as error:
-            if error.forbidden:
-                return if_unread
-            raise
+        found = await self.view.get(Ref(NAMESPACE, "", namespace), whole=False)
+        if isinstance(found, Unread):
+            return if_unread
         return found is None or found.deleting or found.uid in self.planned_deletions
 
     def gone(self, target: Ref, result: str = "deleted") -> Plan:
         """A target that we have seen before has reached its goal. Any other is not found."""
-        if target.uid or self.progress.known or self.progress.underway:
+        if target.uid or self.earlier_goal is not None or self.earlier:
             return Plan(target, result=result)
         raise NotFoundError(f"{target.described} not found")
 

@@ -184,7 +184,3 @@ def disks(cluster):
 def site(cluster, ns):
     """Builds workloads, and nodes that only they are scheduled on."""
     return Site(cluster, ns)
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "nodes: runs real containers, on real kubelets")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.blockers import conversion, corruption, finalizers
-from kubectl_unstick.blockers.dependents import deletions
+from kubectl_unstick.checks import apis, finalizers
+from kubectl_unstick.checks.dependents import deletions
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.crds import instances_of
-from kubectl_unstick.kube.protections import PROTECTIONS, foreign_finalizers
+from kubectl_unstick.kube.owners import PROTECTIONS, foreign_finalizers
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
 from kubectl_unstick.model.kinds import CRD
@@ -20,8 +20,8 @@ CLEANUP = PROTECTIONS[CRD]
 
 async def explain(context: CheckContext, crd: Object) -> list[Finding]:
     instances = await instances_of(context.view, crd)
-    children = await conversion.explain_all(context, instances)
-    children += corruption.explain_all(crd.ref, instances)
+    children = await apis.failed_conversions(context, instances)
+    children += apis.corruptions(crd.ref, instances)
     children += await context.follow_deletions(instances.objects)
     unread = instances.failed and not children
     # The server deletes them only while its own finalizer is there.

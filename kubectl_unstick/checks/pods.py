@@ -14,6 +14,7 @@ from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, step_on
 from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Delete
 
 
@@ -31,10 +32,10 @@ async def explain(context: CheckContext, pod: Object) -> list[Finding]:
         f"{node}; Kubernetes collects the pod in about a minute",
         pod.deleted_at,
         expects=[at_once],
-        until=pod.deleted_at if left > 0 else None,
+        wait=context.wait_for(WaitFor.GRACE_PERIOD, pod.deleted_at),
     )
     if node.health is Health.MISSING:
-        return [replace(finding, until=None)]
+        return [replace(finding, wait=None)]
     if node.down or (node.health is Health.UNREAD and pod.deleting and left <= 0):
         step = replace(
             at_once,
@@ -62,14 +63,14 @@ async def explain(context: CheckContext, pod: Object) -> list[Finding]:
         return [
             replace(finding, cause=Cause.GRACE_PERIOD, held_by="its grace period", detail=detail)
         ]
-    patient = context.progress.applied or context.is_young(pod.deleted_at)
+    wait = context.wait_for(WaitFor.CONTROLLER, None if context.earlier.applied else pod.deleted_at)
     return [
         replace(
             finding,
             cause=Cause.POD_NOT_STOPPING,
-            state=State.WAITING if patient else State.BLOCKED,
+            state=State.BLOCKED,
             detail=f"{node}, but its kubelet has not confirmed that the pod has stopped",
             evidence=await warnings(context.view, pod),
             advice=[f"read the logs of the kubelet and the container runtime on {node.ref.name}"],
-        )
+        ).unless(wait)
     ]

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
+from kubectl_unstick.cluster.view import in_full, required
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.backends import is_dead_api
 from kubectl_unstick.kube.nodes import is_unwell
 from kubectl_unstick.kube.pods import may_be_held
 from kubectl_unstick.kube.storage import UNCLAIMED
+from kubectl_unstick.kube.webhooks import is_dead_api
 from kubectl_unstick.kube.workloads import lacks_pods
 from kubectl_unstick.model import kinds
-from kubectl_unstick.model.errors import MALFORMED
-from kubectl_unstick.model.findings import Finding
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.safety import extra_replica
@@ -36,6 +39,7 @@ def never(obj: Object) -> bool:
 
 
 class Check(NamedTuple):
+    # With none, it is for every kind.
     kinds: tuple[Kind, ...]
     # A cheap test on the whole object, with no request. Only suspects are checked.
     suspect: Callable[[Object], object]
@@ -45,6 +49,8 @@ class Check(NamedTuple):
     for_any_target: bool = False
     # It decides for itself when the object's other finalizers may go.
     weighs_finalizers: bool = False
+    # It is asked only if the rows above it have found nothing.
+    last_resort: bool = False
 
     @property
     def explain(self) -> Explain:
@@ -53,18 +59,22 @@ class Check(NamedTuple):
         return explain
 
 
+ANY_KIND: tuple[Kind, ...] = ()
+_FINALIZERS = "finalizers:explain_foreign"
+
 CHECKS = (
     # What holds a deletion.
     Check((kinds.POD,), is_deleting, "pods:explain"),
-    Check(
-        (kinds.NAMESPACE,), is_deleting, "namespaces.terminating:explain", weighs_finalizers=True
-    ),
-    Check((kinds.NODE,), is_deleting, "nodes.node:explain_deletion", weighs_finalizers=True),
+    Check((kinds.NAMESPACE,), is_deleting, "namespaces:explain", weighs_finalizers=True),
+    Check((kinds.NODE,), is_deleting, "nodes.drain:explain_deletion", weighs_finalizers=True),
     Check((kinds.CRD,), is_deleting, "crds:explain", weighs_finalizers=True),
     Check((kinds.CLAIM,), is_deleting, "storage.claims:explain"),
-    Check((kinds.VOLUME,), is_deleting, "storage.volumes:explain", weighs_finalizers=True),
+    Check((kinds.VOLUME,), is_deleting, "storage.volumes:explain_deletion", weighs_finalizers=True),
     Check((kinds.ATTACHMENT,), is_deleting, "storage.attachments:explain", weighs_finalizers=True),
-    Check((kinds.ATTRIBUTES_CLASS,), is_deleting, "storage.attribute_classes:explain"),
+    Check((kinds.ATTRIBUTES_CLASS,), is_deleting, "storage.claims:explain_attributes_class"),
+    Check(ANY_KIND, is_deleting, "dependents:explain"),
+    Check(ANY_KIND, is_deleting, _FINALIZERS),
+    Check(ANY_KIND, is_deleting, "finalizers:explain_without_any", last_resort=True),
     # The ways to be stuck without being deleted.
     Check((kinds.CLAIM,), lambda claim: claim.phase == "Lost", "storage.lost:explain"),
     Check(
@@ -72,16 +82,16 @@ CHECKS = (
         lambda claim: claim.phase not in ("Bound", "Lost"),
         "storage.pending:explain",
     ),
-    Check((kinds.CLAIM,), never, "storage.bound:explain", for_any_target=True),
-    Check((kinds.CLAIM,), never, "storage.holders:explain", for_any_target=True),
+    Check((kinds.CLAIM,), never, "storage.bound:explain_binding", for_any_target=True),
+    Check((kinds.CLAIM,), never, "storage.bound:explain_holders", for_any_target=True),
     Check(
         (kinds.VOLUME,),
         lambda volume: volume.phase in UNCLAIMED,
-        "storage.released:explain",
+        "storage.volumes:explain_released",
         for_any_target=True,
     ),
     Check((kinds.ATTACHMENT,), always, "storage.attachments:explain_stranded"),
-    Check((kinds.API_SERVICE,), is_dead_api, "apiservices:explain"),
+    Check((kinds.API_SERVICE,), is_dead_api, "apis:explain_apiservice"),
     Check(kinds.WEBHOOK_CONFIGURATIONS, always, "webhooks:explain"),
     Check((kinds.POD,), may_be_held, "workloads.pod:explain", for_any_target=True),
     Check(kinds.POD_CONTROLLERS, lacks_pods, "workloads.controllers:explain", for_any_target=True),
@@ -90,18 +100,51 @@ CHECKS = (
         lambda deployment: extra_replica.LABEL in deployment.labels,
         "nodes.lone_replica:explain_left_over",
     ),
-    Check((kinds.NODE,), is_unwell, "nodes.node:explain", for_any_target=True),
+    Check((kinds.NODE,), is_unwell, "nodes.drain:explain", for_any_target=True),
 )
 
 
+@cache
 def checks_of(kind: Kind, *, deletion: bool) -> list[Check]:
-    return [
+    found = [
         check
         for check in CHECKS
-        if kind in check.kinds and (check.suspect is is_deleting) == deletion
+        if kind in (check.kinds or [kind]) and (check.suspect is is_deleting) == deletion
     ]
+    weighed = any(check.weighs_finalizers for check in found)
+    return [check for check in found if not (weighed and check.function == _FINALIZERS)]
 
 
+async def explain(context: CheckContext, obj: Object, as_deletion: bool) -> list[Finding]:
+    """Runs the rows that fit an object."""
+    checks = checks_of(obj.kind, deletion=as_deletion)
+    # The rows for any kind start from the metadata, so a namespace's content costs no request.
+    whole = required(await in_full(context.view, obj)) if any(it.kinds for it in checks) else obj
+    if whole is None:
+        return []
+    findings: list[Finding] = []
+    for check in checks:
+        is_due = as_deletion or check.for_any_target or check.suspect(whole)
+        if is_due and not (check.last_resort and findings):
+            findings += await check.explain(context, whole)
+    if as_deletion:
+        return findings
+    told = (each for each in findings if context.is_target or each.cause is not Cause.SETTLED)
+    return list(map(_over_its_children, told))
+
+
+def _over_its_children(finding: Finding) -> Finding:
+    """A check that offers a fix has seen the dead ends below it, so those do not veto the fix."""
+    if finding.state is not State.FIXABLE or not finding.steps:
+        return finding
+
+    def give_way(below: Finding) -> Finding:
+        return replace(below, state=State.WAITING) if below.state is State.BLOCKED else below
+
+    return finding.changed(give_way)
+
+
+@cache
 def inspected_kinds() -> list[Kind]:
     """Those that can be stuck without being deleted, so that their metadata is not enough."""
     found = (kind for check in CHECKS if check.suspect is not is_deleting for kind in check.kinds)
@@ -113,6 +156,6 @@ def is_suspect(obj: Object) -> bool:
         return obj.deleting or any(
             check.suspect(obj) for check in checks_of(obj.kind, deletion=False)
         )
-    except MALFORMED:
-        # Its check meets the same fault, and reports it.
+    except Exception:
+        # A bug of ours must not hide the other objects. This one's check meets it, and reports it.
         return True

@@ -17,7 +17,7 @@ from kubectl_unstick.cli.commands import ANY_TYPE, FLAGS, SUBCOMMANDS, Subcomman
 from kubectl_unstick.cli.flags import COMMON, CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
-from kubectl_unstick.model.goals import GOALS
+from kubectl_unstick.model.goals import EXCLUDES, GOALS
 from kubectl_unstick.model.options import (
     Commands,
     Consent,
@@ -165,9 +165,10 @@ def parse(line: CommandLine) -> Options:
 
 
 def _options(line: CommandLine, values: dict[str, Any]) -> Options:
-    goals = tuple(flag for flag in GOALS if line.has(flag))
+    names = dict.fromkeys(goal.name for goal in GOALS if goal.name)
+    goals = tuple(name for name in names if name == line.name or line.has(name))
     for flag in goals:
-        for other in GOALS[flag].excludes:
+        for other in EXCLUDES.get(flag, ()):
             if other in goals:
                 raise UsageError(f"{flag} and {other} cannot go together")
     if "--save-secrets" in goals and ("--rescue" not in goals or values["no_backup"]):

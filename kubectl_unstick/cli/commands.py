@@ -59,7 +59,7 @@ class Subcommand(NamedTuple):
 SUBCOMMANDS = {
     "scan": Subcommand(
         _LOOK,
-        "run.scan:scan",
+        "run.reading:scan",
         "",
         "List everything that is stuck, by root cause.",
         "Sends only GETs. Looks at the whole cluster unless -n narrows it. Exits 0 if nothing is"
@@ -80,7 +80,7 @@ SUBCOMMANDS = {
     ),
     "why": Subcommand(
         _LOOK,
-        "run.why:why",
+        "run.reading:why",
         "TYPE NAME...",
         "Show why something is stuck, with evidence and a plan.",
         "Changes nothing, though it may send dry runs. Exits 3 if it finds something. Give it the"
@@ -106,7 +106,7 @@ SUBCOMMANDS = {
     ),
     "ns": Subcommand(
         _FIX,
-        "run.fixing:guided",
+        "run.unstick:fix",
         "NAME...",
         "Free a Terminating namespace, and all its content.",
         "Calls /finalize only once the namespace is proved empty. For a namespace that was forced"
@@ -125,7 +125,7 @@ SUBCOMMANDS = {
     ),
     "pvc": Subcommand(
         _FIX,
-        "run.fixing:guided",
+        "run.unstick:fix",
         "NAME...",
         "Free a Terminating PVC, or bind a Pending or Lost one.",
         "Its volume is set to Retain first, so no data is destroyed.",
@@ -136,7 +136,7 @@ SUBCOMMANDS = {
     ),
     "pv": Subcommand(
         _FIX,
-        "run.fixing:guided",
+        "run.unstick:fix",
         "NAME...",
         "Free a Terminating PV, or make a Released one Available.",
         "A Released or Failed volume is kept for its former claim's name,"
@@ -148,7 +148,7 @@ SUBCOMMANDS = {
     ),
     "helm": Subcommand(
         _FIX,
-        "run.fixing:guided",
+        "run.unstick:fix",
         "RELEASE...",
         "Unlock a pending Helm release, or finish its uninstall.",
         "Works on the records of Helm 3 and 4, in Secrets or ConfigMaps, and needs no helm binary.",
@@ -163,7 +163,7 @@ SUBCOMMANDS = {
     ),
     "finalize-namespace": Subcommand(
         _ONE_STEP,
-        "run.fixing:finalize_namespace",
+        "run.unstick:fix",
         "NAME...",
         "Empty a Terminating namespace's spec.finalizers.",
         "Content that remains, or that could not be read,"
@@ -175,7 +175,7 @@ SUBCOMMANDS = {
     ),
     "patch-finalizers": Subcommand(
         _ONE_STEP,
-        "run.fixing:patch_finalizers",
+        "run.unstick:fix",
         "TYPE NAME...",
         "Remove an object's metadata.finalizers.",
         "Removes all of them, or each --finalizer, at once."
@@ -189,7 +189,7 @@ SUBCOMMANDS = {
     ),
     "clear-claimref": Subcommand(
         _ONE_STEP,
-        "run.fixing:clear_claimref",
+        "run.unstick:fix",
         "PV...",
         "Remove the claimRef of a Released or Failed PV.",
         "Sets Retain first. While a Pending claim of another name could take the data,"
@@ -232,7 +232,7 @@ SUBCOMMANDS = {
 # What runs when the first word is no command.
 ANY_TYPE = Subcommand(
     _FIX,
-    "run.fixing:guided",
+    "run.unstick:fix",
     "NAME...",
     "Free objects of any other type, or those in manifests.",
     "TYPE is spelled as for kubectl, and TYPE/NAME works too. For a namespace, a PVC, a PV or a"

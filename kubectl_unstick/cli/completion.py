@@ -17,7 +17,7 @@ from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, risk_names
 from kubectl_unstick.model.text import visible
-from kubectl_unstick.run import completion
+from kubectl_unstick.run import selection
 from kubectl_unstick.run.history import History
 
 NO_FILES, FILES = ":4", ":0"
@@ -53,7 +53,7 @@ def _values(line: arguments.CommandLine, flag: str, typed: str) -> list[str]:
             f"{chosen}{comma}{name}" for name in risk_names(Risk) if name not in chosen.split(",")
         ]
     if flag in ("-n", "--namespace"):
-        return _ask(line, lambda view, _: completion.namespaces(view))
+        return _ask(line, lambda view, _: selection.namespaces(view))
     offered = (each.type for each in line.subcommand.flags if flag in each.opts)
     return [word for each in offered if isinstance(each, click.Choice) for word in each.choices]
 
@@ -67,12 +67,12 @@ def _words(line: arguments.CommandLine, typed: str) -> list[str]:
     kind, slash, _ = typed.partition("/")
     kind = kind if slash else subcommand.type or next(iter(words), "")
     if kind and "/" not in kind:
-        names = _ask(line, lambda view, namespace: completion.stuck_names(view, kind, namespace))
+        names = _ask(line, lambda view, namespace: selection.stuck_names(view, kind, namespace))
         return [f"{kind}/{each}" if slash else each for each in names if each not in words]
     ours = (
         list(SUBCOMMANDS) if not name else ["helm"] if subcommand.purpose is Purpose.EXPLAIN else []
     )
-    return ours + _ask(line, lambda view, _: completion.types(view))
+    return ours + _ask(line, lambda view, _: selection.types(view))
 
 
 def _ask(

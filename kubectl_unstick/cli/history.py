@@ -7,8 +7,8 @@ from kubectl_unstick.cli.console import STDERR, STDOUT, Console
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report, RestingVolume
-from kubectl_unstick.report import history as tables
 from kubectl_unstick.report.document import document
+from kubectl_unstick.report.history import as_json, details, overview, problems
 from kubectl_unstick.report.markdown import ticket
 from kubectl_unstick.report.tables import paragraphs
 from kubectl_unstick.run.history import History
@@ -26,7 +26,7 @@ def show_history(options: Options, console: Console) -> int:
     history, style = History(options.backup_dir), console.style(STDOUT, options)
     runs = list(map(history.find, named)) if named else history.runs
     if options.output == "json":
-        listed = [tables.as_json(run) for run in runs]
+        listed = [as_json(run) for run in runs]
         top = ("run", "context", "server", "steps") if len(named) == 1 else ()
         one = {key: listed[0][key] for key in top}
         console.json({**document(Report(), options), **one, "runs": listed})
@@ -35,12 +35,12 @@ def show_history(options: Options, console: Console) -> int:
     elif options.output == "markdown":
         console.data(ticket(runs, options.backup_flags))
     elif named:
-        console.print(STDOUT, paragraphs(*(tables.details(style, run) for run in runs))[:-1])
+        console.print(STDOUT, paragraphs(*(details(style, run) for run in runs))[:-1])
     elif runs:
-        console.print(STDOUT, tables.overview(style, runs))
+        console.print(STDOUT, overview(style, runs))
     else:
         console.print(STDERR, [f"No runs in {history.root}"])
-    console.print(STDERR, tables.problems(runs))
+    console.print(STDERR, problems(runs))
     return 0
 
 
@@ -48,7 +48,7 @@ def _show_kept(options: Options, console: Console) -> int:
     import asyncio
 
     from kubectl_unstick.cli.runner import Runner
-    from kubectl_unstick.report import kept
+    from kubectl_unstick.report.history import kept_as_json, kept_table
     from kubectl_unstick.run.kept import resting_volumes
     from kubectl_unstick.run.session import Session
 
@@ -56,7 +56,7 @@ def _show_kept(options: Options, console: Console) -> int:
 
     async def find(session: Session) -> None:
         volumes.extend(await resting_volumes(session))
-        console.print(STDERR, tables.problems(session.history.runs))
+        console.print(STDERR, problems(session.history.runs))
 
     async def work() -> Report:
         async with Runner(proxy, options, console) as runner:
@@ -67,11 +67,11 @@ def _show_kept(options: Options, console: Console) -> int:
     if report.error:
         raise report.error
     if options.output == "json":
-        console.json({**document(report, options), "keptVolumes": list(map(kept.as_json, volumes))})
+        console.json({**document(report, options), "keptVolumes": list(map(kept_as_json, volumes))})
     elif options.output == "name":
         console.data(f"persistentvolume/{each.volume.name}" for each in volumes)
     elif volumes:
-        console.print(STDOUT, kept.table(console.style(STDOUT, options), volumes))
+        console.print(STDOUT, kept_table(console.style(STDOUT, options), volumes))
     elif not report.signal:
         where = f"the runs in {options.backup_dir}"
         console.print(STDERR, [f"No volume that {where} kept is unclaimed in {report.server}"])

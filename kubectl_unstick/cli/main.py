@@ -16,6 +16,7 @@ from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
 from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.results import Report
+from kubectl_unstick.model.text import prefixed
 from kubectl_unstick.report.lines import Tone, marked
 
 
@@ -76,7 +77,7 @@ def _end_early(report: Report, line: arguments.CommandLine, console: Console) ->
 
 
 def _print_error(error: UnstickError, console: Console) -> None:
-    console.print(STDERR, [marked(Tone.BAD, f"error: {error}")])
+    console.print(STDERR, [marked(Tone.BAD, prefixed("error: ", str(error)))])
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:

@@ -18,16 +18,15 @@ from kubectl_unstick.cluster.proxy import Proxy
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.model.errors import UnstickError, UsageError
-from kubectl_unstick.model.findings import Alert, Plan
+from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.objects import Json
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report, fleet_exit_code
-from kubectl_unstick.model.text import count, some, suggestion
-from kubectl_unstick.report import fleet
+from kubectl_unstick.model.text import Advice, count, some, suggestion
+from kubectl_unstick.report import survey
 from kubectl_unstick.report.prometheus import metrics
-from kubectl_unstick.run.clock import Clock
 from kubectl_unstick.run.history import History
-from kubectl_unstick.run.session import Frontend, Function, Session, SignalledError
+from kubectl_unstick.run.session import Clock, Frontend, Function, Session, SignalledError
 
 # Clusters. Each costs a kubectl process.
 AT_A_TIME = 16
@@ -133,7 +132,7 @@ class _Unattended:
     def progress(self, text: str) -> None:
         pass
 
-    def alert(self, alert: Alert) -> None:
+    def alert(self, alert: Advice) -> None:
         pass
 
 
@@ -188,14 +187,14 @@ class _Fleet:
         console, options = self._console, self._options
         style = console.style(STDOUT, options)
         if options.output == "json":
-            console.json(fleet.document(reports, options))
+            console.json(survey.document(reports, options))
         elif options.output == "prometheus":
             console.write(STDOUT, metrics(reports))
         elif options.output == "name":
-            console.arguments(fleet.names(reports))
+            console.arguments(survey.names(reports))
         else:
-            console.print(STDOUT, fleet.overview(style, reports))
-        console.print(STDERR, fleet.remarks(style, reports))
+            console.print(STDOUT, survey.overview(style, reports))
+        console.print(STDERR, survey.remarks(style, reports))
 
 
 def _report_for(endpoint: Endpoint) -> Report:

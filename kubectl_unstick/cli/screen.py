@@ -10,15 +10,15 @@ from contextlib import suppress
 
 from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Alert, Plan, State
+from kubectl_unstick.model.findings import Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.steps import NEED_TYPED_NAME
+from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report import answer, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
-from kubectl_unstick.report.fallout import also_deleted
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
 from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.report.tables import Style, paragraphs
@@ -61,7 +61,7 @@ class Screen:
     def progress(self, text: str) -> None:
         self._progress.show(text)
 
-    def alert(self, alert: Alert) -> None:
+    def alert(self, alert: Advice) -> None:
         text = marked(Tone.BAD, f"Warning: {alert.text}{alert.command and ':'}")
         command = [Verbatim(f"  {alert.command}")] if alert.command else []
         self._console.print(STDERR, [text, *command, ""])
@@ -86,7 +86,9 @@ class Screen:
         console.print(STDERR, results.caveats(self._style, report))
         errors = [each.text for each in report.outcomes if results.is_error(each)]
         errors += [str(report.error)] if report.error else []
-        console.print(STDERR, (marked(Tone.BAD, f"error: {e}") for e in dict.fromkeys(errors)))
+        console.print(
+            STDERR, (marked(Tone.BAD, prefixed("error: ", e)) for e in dict.fromkeys(errors))
+        )
         self._print_ways_ahead()
         if report.signal:
             done = "run the same command to carry on" if report.run else "nothing was changed"
@@ -125,7 +127,7 @@ class Screen:
         )
         steps = plan_tables.steps(style, possible)
         return self._diagnosis(style, plans) + paragraphs(
-            steps, also_deleted(style, possible), plan_tables.risks(possible), commands
+            steps, plan_tables.also_deleted(style, possible), plan_tables.risks(possible), commands
         )
 
     def _finish_run(self) -> None:
@@ -157,13 +159,17 @@ class Screen:
             self._console.print(STDERR, [f"{self._context}: nothing is stuck"])
         if groups and style.width and (report.notes or results.caveats(style, report)):
             self._console.print(STDOUT, [""])
-        self._console.print(STDERR, (f"Note: {note}" for note in results.notes(style, report)))
+        self._console.print(
+            STDERR, (prefixed("Note: ", note) for note in results.notes(style, report))
+        )
 
     def _print_ways_ahead(self) -> None:
         ways = results.ways_ahead(self.report, self._options)
         stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._options.tabular else STDERR
         for purpose, command in ways:
-            self._console.print(stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", f"  {command}"])
+            self._console.print(
+                stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", Advice("  ", command)]
+            )
 
 
 class Progress:

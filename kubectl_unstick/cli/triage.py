@@ -18,12 +18,9 @@ from kubectl_unstick.model.results import Group, Report
 from kubectl_unstick.report import survey
 from kubectl_unstick.report import triage as texts
 from kubectl_unstick.report.tables import paragraphs
-from kubectl_unstick.run.clock import Clock
-from kubectl_unstick.run.fixing import guided
-from kubectl_unstick.run.scan import scan
-from kubectl_unstick.run.session import Function
-from kubectl_unstick.run.triage import if_unchanged
-from kubectl_unstick.run.why import why
+from kubectl_unstick.run.reading import if_unchanged, scan, why
+from kubectl_unstick.run.session import Clock, Function
+from kubectl_unstick.run.unstick import fix
 
 _PROMPT = "NUMBER shows its plan, ?NUMBER explains, Enter scans again, q quits: "
 _MOST_NAMES = 10
@@ -102,7 +99,7 @@ class _Triage:
         plans = group.plans if explain else group.fixable
         self._print(texts.other_causes(group))
         screen = await self._run(
-            if_unchanged(plans, why if explain else guided),
+            if_unchanged(plans, why if explain else fix),
             self._aimed_at(plans, Purpose.EXPLAIN if explain else Purpose.FIX),
         )
         screen.finish()

@@ -1,11 +1,18 @@
-"""A read-only, cached view of the cluster, shared by every check for one round."""
+"""The one reader: a read-only, cached view of the cluster, which every check shares for a round.
+
+A read that fails gives an `Unread`, which is false like an absent object or an empty list. The view
+records it for the answer that is being worked out, and an answer that rests on one is never "fine".
+Pass a result to `required` where nothing can be said without it.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,7 +21,7 @@ from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.listing import ByName, Listing
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.model.errors import MALFORMED
+from kubectl_unstick.model.errors import BugError, UnstickError
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import METRICS_GROUPS, Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
@@ -22,16 +29,38 @@ from kubectl_unstick.model.writes import Request
 
 T = TypeVar("T")
 Keep = Callable[[Object], object]
-Keys = Callable[[Object], Iterable[Hashable]]
 
 # From this count on, one wide list costs the server less than many narrow ones.
 _MANY_NAMESPACES = 8
 _DISCOVERY_LIFETIME = 30.0
+# The failed reads of the answer at hand. Each task inherits it, so targets do not mix.
+_FAILED_READS: ContextVar[set[Unread]] = ContextVar("failed reads")
+
+
+def required(found: T | Unread) -> T:
+    if isinstance(found, Unread):
+        raise found.error
+    return found
+
+
+@contextmanager
+def recording() -> Iterator[set[Unread]]:
+    """The reads that fail in this block. The answer around the block does not rest on them."""
+    failed: set[Unread] = set()
+    token = _FAILED_READS.set(failed)
+    try:
+        yield failed
+    finally:
+        _FAILED_READS.reset(token)
+
+
+# For reads that only add detail, and cannot change whether something is stuck.
+only_for_detail = recording
 
 
 @dataclass
 class Sweep:
-    """The metadata of objects of every kind."""
+    """The metadata of objects of many kinds."""
 
     objects: list[Object] = field(default_factory=list)
     failed: dict[Kind, ApiError] = field(default_factory=dict)
@@ -65,8 +94,6 @@ class Cluster:
 
 
 class View:
-    """`get` and `objects` raise. `try_get` and `try_list` note what they could not read."""
-
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._client = cluster.client
@@ -74,72 +101,30 @@ class View:
         self._cache: dict[Hashable, asyncio.Future[Any]] = {}
         self._by_name: dict[tuple[Kind, str], ByName] = {}
         self._remembered: dict[Ref, Object] = {}
-        self._sweeps: dict[str, Sweep] = {}
+        # Every read that failed in this round, by resource and namespace.
         self.unread: dict[tuple[str, str], Unread] = {}
+        self.bug: BugError | None = None
         self.now = cluster.client.now()
         self.minor_version = cluster.client.minor_version
 
-    def focus_on(self, namespaces: Iterable[str]) -> None:
-        """Names the namespaces that this round is about, so that many can share one list."""
-        names = frozenset(namespaces) - {""}
-        self._focus = names if len(names) >= _MANY_NAMESPACES else frozenset()
+    async def get(
+        self, ref: Ref, *, whole: bool = True, fresh: bool = False
+    ) -> Object | Unread | None:
+        """None if it has gone. Without `whole`, its metadata may be all that comes.
 
-    def is_focus(self, namespace: str) -> bool:
-        return namespace in self._focus
-
-    async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work for the first caller, and gives every caller its result."""
-        if key not in self._cache:
-            self._cache[key] = asyncio.ensure_future(work())
-            # Its callers may all be cancelled, and asyncio would then print its error.
-            self._cache[key].add_done_callback(lambda done: done.cancelled() or done.exception())
-        future = self._cache[key]
-        result: T = future.result() if future.done() else await asyncio.shield(future)
-        return result
-
-    async def api_resources(self) -> ApiResources:
-        return await self.once("resources", self._cluster.api_resources)
-
-    async def probe(self, request: Request) -> Json:
-        return await self._client.probe(request)
-
-    async def get(self, ref: Ref) -> Object | None:
-        found = self._remembered.get(ref.by_name)
-        if not (found and found.whole):
+        `fresh` goes past the cache, to show that something still holds after other reads.
+        """
+        if fresh:
+            return await self._or_unread(ref, self._client.get(ref))
+        found: Object | Unread | None = self._remembered.get(ref.by_name)
+        if not (found and (found.whole or not whole)):
             found = await self.once(ref.by_name, lambda: self._fetch(ref.by_name))
-        return found if found and ref.uid in ("", found.uid) else None
-
-    async def get_again(self, ref: Ref) -> Object | None:
-        """Past the cache, to show that something still held after other reads."""
-        return await self._client.get(ref)
-
-    async def metadata(self, ref: Ref) -> Object | None:
-        """Like `get`, but what `remember` was given will do."""
-        return self._remembered.get(ref) or await self.get(ref)
-
-    def remember(self, objects: Iterable[Object]) -> None:
-        for obj in objects:
-            self._remembered[obj.ref] = self._remembered[obj.ref.by_name] = obj
-
-    async def whole(self, obj: Object) -> Object | None:
-        return obj if obj.whole else await self.get(obj.ref)
-
-    async def try_get(self, ref: Ref) -> Object | None:
-        """None if it is gone or forbidden; `was_unread` tells which."""
-        try:
-            return await self.get(ref)
-        except ApiError as error:
-            if not error.forbidden:
-                raise
-            self.note_unread(ref.kind.resource, ref.namespace, error)
-            return None
-
-    def was_unread(self, ref: Ref) -> bool:
-        return ref.by_name in self._cache and self._cache[ref.by_name].exception() is not None
+        return None if found and ref.uid not in ("", found.uid) else found
 
     async def objects(
         self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
-    ) -> list[Object]:
+    ) -> list[Object] | Unread:
+        """In one namespace, or in all."""
         if namespace in self._focus:
             key = ("focused", kind, whole, labels)
             grouped = await self.once(key, lambda: self._list_focus(kind, whole, labels))
@@ -147,154 +132,179 @@ class View:
                 return grouped.get(namespace, [])
         return await self.once(
             ("list", kind, namespace, whole, labels),
-            lambda: self._filter(kind, namespace, bool, whole, labels),
+            lambda: self.pick(kind, lambda obj: obj, namespace, whole=whole, labels=labels),
         )
 
-    async def try_list(
-        self, kind: Kind, namespace: str = "", *, whole: bool = True, labels: str = ""
-    ) -> list[Object] | None:
+    async def pick(
+        self, kind: Kind, pick: Callable[[Object], T | None], namespace: str = "", **how: Any
+    ) -> list[T] | Unread:
+        """Holds on to only what `pick` makes of each object. Not cached. `how` is for `Listing`."""
         try:
-            return await self.objects(kind, namespace, whole=whole, labels=labels)
+            return await Listing(self._client, kind, namespace, **how).collect(pick)
         except ApiError as error:
-            self.note_unread(kind.resource, namespace, error)
-            return None
+            return self.note_unread(kind.resource, namespace, error)
+        except Exception as error:
+            # Every plan may need this list, so one object that trips us must not end them all.
+            return self.note_unread(kind.resource, namespace, BugError(error))
 
-    async def try_find(
-        self, kind: Kind, namespace: str, keys_of: Keys, key: Hashable
-    ) -> list[Object] | None:
-        """Those of `try_list` that have this key. It indexes them once for each `keys_of`."""
-
-        async def index() -> dict[Hashable, list[Object]] | None:
-            listed, by_key = await self.try_list(kind, namespace), defaultdict(list)
-            for obj in listed or []:
-                for each in keys_of(obj):
-                    by_key[each].append(obj)
-            return None if listed is None else by_key
-
-        found = await self.once((keys_of, kind, namespace), index)
-        return None if found is None else found.get(key, [])
-
-    async def content(self, namespace: str) -> Sweep:
-        """Everything that is stored under a namespace's name."""
-
-        async def read() -> Sweep:
-            kinds = [kind for kind in (await self.api_resources()).stored() if kind.namespaced]
-            return await self._sweep(
-                kinds, namespace, lambda k: self.objects(k, namespace, whole=False)
-            )
-
-        if namespace in self._sweeps:
-            return self._sweeps[namespace]
-        return await self.once(("content", namespace), read)
-
-    def set_content(self, namespace: str, sweep: Sweep) -> None:
-        self._sweeps[namespace] = sweep
-
-    async def search(
-        self, kinds: Iterable[Kind], namespace: str, keep: Keep, labels: str = ""
-    ) -> Sweep:
-        """Holds on to only what `keep` accepts, so memory does not grow with the cluster."""
-        return await self._sweep(
-            kinds, namespace, lambda kind: self._filter(kind, namespace, keep, False, labels)
-        )
-
-    async def search_cache(
-        self, kinds: Iterable[Kind], namespace: str, keep: Keep, whole: Collection[Kind] = ()
-    ) -> Sweep:
-        """Like `search`, but from the server's cache, which may lag: no write may rest on it.
-
-        Of the kinds in `whole` it reads more than the metadata.
-        """
-        versions = Counter(group for group, _ in (await self.api_resources()).versions)
-
-        def read(kind: Kind) -> Awaitable[list[Object]]:
-            # A warm cache hides a conversion webhook that has since died.
-            may_lag = versions[kind.group] == 1
-            return self._filter(kind, namespace, keep, kind in whole, may_lag=may_lag)
-
-        return await self._sweep(kinds, namespace, read)
-
-    async def try_pick(
+    async def sweep(
         self,
-        kind: Kind,
-        pick: Callable[[Object], T | None],
-        namespace: str = "",
+        kinds: Iterable[Kind],
+        namespace: str,
+        keep: Keep | None = None,
         *,
         labels: str = "",
-        fields: str = "",
-    ) -> list[T] | None:
-        """Holds on to only what `pick` makes of each whole object. Not cached."""
-        listing = Listing(self._client, kind, namespace, labels=labels, fields=fields)
-        try:
-            return await listing.collect(pick)
-        except ApiError as error:
-            self.note_unread(kind.resource, namespace, error)
-        except MALFORMED as error:
-            self.note_unread(kind.resource, namespace, f"cannot make sense of one: {error!r}")
-        return None
-
-    def note_unread(self, resource: str, namespace: str, reason: ApiError | str) -> None:
-        self.unread.setdefault((resource, namespace), Unread(resource, namespace, str(reason)))
-
-    def is_unread(self, kind: Kind, namespace: str = "") -> bool:
-        """Whether a read of this kind failed here. One in another namespace does not count."""
-        return (kind.resource, namespace if kind.namespaced else "") in self.unread
-
-    async def _sweep(
-        self, kinds: Iterable[Kind], namespace: str, read: Callable[[Kind], Awaitable[Any]]
+        whole: Collection[Kind] = (),
+        may_lag: bool = False,
     ) -> Sweep:
-        sweep = Sweep(dead_apis=(await self.api_resources()).dead)
+        """The metadata of many kinds. With `keep` it holds on to only what that accepts.
+
+        With `may_lag` it reads the server's cache, on which no write may rest.
+        """
+        resources = await self.api_resources()
+        sweep, versions = Sweep(dead_apis=resources.dead), Counter(g for g, _ in resources.versions)
         # Or the next page of a long list would queue behind every other kind, and come alone.
         slots = asyncio.Semaphore(IN_FLIGHT)
 
+        def read(kind: Kind) -> Awaitable[list[Object] | Unread]:
+            if keep is None:
+                return self.objects(kind, namespace, whole=kind in whole, labels=labels)
+            # A warm cache hides a conversion webhook that has since died.
+            lags = may_lag and versions[kind.group] == 1
+            how = {"whole": kind in whole, "labels": labels, "may_lag": lags}
+            return self.pick(kind, lambda obj: obj if keep(obj) else None, namespace, **how)
+
         async def add(kind: Kind) -> None:
-            try:
-                async with slots:
-                    sweep.objects.extend(await read(kind))
-            except ApiError as error:
-                sweep.failed[kind] = error
-                self.note_unread(kind.resource, namespace, error)
+            async with slots:
+                found = await read(kind)
+            if isinstance(found, Unread) and isinstance(found.error, ApiError):
+                sweep.failed[kind] = found.error
+            sweep.objects += found or []
 
         await side_by_side(map(add, kinds))
-        for group, version in sweep.dead_apis:
-            self.note_unread(f"{group}/{version}", "", "the API does not answer discovery")
         sweep.objects.sort(key=lambda obj: (obj.kind.type, obj.namespace, obj.name))
+        for group, version in sweep.dead_apis:
+            self.note_unread(
+                f"{group}/{version}", "", UnstickError("the API does not answer discovery")
+            )
         return sweep
 
-    async def _filter(
-        self,
-        kind: Kind,
-        namespace: str,
-        keep: Keep,
-        whole: bool,
-        labels: str = "",
-        *,
-        may_lag: bool = False,
-    ) -> list[Object]:
-        def pick(obj: Object) -> Object | None:
-            return obj if keep(obj) else None
+    async def api_resources(self) -> ApiResources:
+        return await self.once("resources", self._cluster.api_resources)
 
-        listing = Listing(
-            self._client, kind, namespace, whole=whole, labels=labels, may_lag=may_lag
-        )
-        return await listing.collect(pick)
+    async def probe(self, request: Request) -> Json:
+        """Sends a write as a dry run, and raises the server's refusal."""
+        return await self._client.probe(request)
 
-    async def _fetch(self, ref: Ref) -> Object | None:
+    async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        """Does the work for the first caller. Every caller gets its result and its failed reads."""
+
+        async def recorded() -> tuple[T, set[Unread]]:
+            with recording() as failed:
+                return await work(), failed
+
+        if key not in self._cache:
+            self._cache[key] = asyncio.ensure_future(recorded())
+            # Its callers may all be cancelled, and asyncio would then print its error.
+            self._cache[key].add_done_callback(lambda done: done.cancelled() or done.exception())
+        future: asyncio.Future[tuple[T, set[Unread]]] = self._cache[key]
+        result, failed = future.result() if future.done() else await asyncio.shield(future)
+        if failed:
+            _FAILED_READS.get(set()).update(failed)
+        return result
+
+    def note_unread(self, resource: str, namespace: str, error: Exception) -> Unread:
+        unread = Unread(resource, namespace, error)
+        self.unread.setdefault((resource, namespace), unread)
+        self.bug = error if isinstance(error, BugError) else self.bug
+        _FAILED_READS.get(set()).add(unread)
+        return unread
+
+    def focus_on(self, namespaces: Iterable[str]) -> None:
+        """Names the namespaces that this round is about, so that many can share one list."""
+        names = frozenset(namespaces) - {""}
+        self._focus = names if len(names) >= _MANY_NAMESPACES else frozenset()
+
+    def scope_for(self, namespace: str) -> str:
+        """Where to list for this namespace: everywhere, if the round is about many."""
+        return "" if namespace in self._focus else namespace
+
+    def remember(self, objects: Iterable[Object]) -> None:
+        """Spares `get` a request for what has just been listed."""
+        self._remembered.update((obj.ref.by_name, obj) for obj in objects)
+
+    def preset(self, key: Hashable, result: object) -> None:
+        """Spares `once` its work."""
+        self._cache[key] = asyncio.get_running_loop().create_future()
+        self._cache[key].set_result((result, set()))
+
+    async def _fetch(self, ref: Ref) -> Object | Unread | None:
         scope = (ref.kind, ref.namespace)
         if scope not in self._by_name:
             self._by_name[scope] = ByName(self._client, *scope)
-        return await self._by_name[scope].get(ref)
+        return await self._or_unread(ref, self._by_name[scope].get(ref))
+
+    async def _or_unread(self, ref: Ref, read: Awaitable[Object | None]) -> Object | Unread | None:
+        try:
+            return await read
+        except ApiError as error:
+            # With no server there is nothing to plan. A bare 503 is only one dead API.
+            if error.unreachable and error.code != 503:
+                raise
+            return self.note_unread(ref.kind.resource, ref.namespace, error)
 
     async def _list_focus(
         self, kind: Kind, whole: bool, labels: str
     ) -> dict[str, list[Object]] | None:
+        """None if we may not list that widely, which leaves each namespace to itself."""
+        listing, grouped = (
+            Listing(self._client, kind, "", whole=whole, labels=labels),
+            defaultdict(list),
+        )
         try:
-            objects = await self._filter(
-                kind, "", lambda obj: obj.namespace in self._focus, whole, labels
-            )
+            for obj in await listing.collect(
+                lambda it: it if it.namespace in self._focus else None
+            ):
+                grouped[obj.namespace].append(obj)
         except ApiError:
             return None
-        grouped = defaultdict(list)
-        for obj in objects:
-            grouped[obj.namespace].append(obj)
         return grouped
+
+
+async def in_full(view: View, obj: Object) -> Object | Unread | None:
+    """The whole of an object, of which we may have only the metadata."""
+    return obj if obj.whole else await view.get(obj.ref)
+
+
+async def content_of(view: View, namespace: str) -> Sweep:
+    """Everything that is stored under a namespace's name."""
+
+    async def read() -> Sweep:
+        stored = (await view.api_resources()).stored()
+        return await view.sweep((kind for kind in stored if kind.namespaced), namespace)
+
+    return await view.once(("content", namespace), read)
+
+
+def preset_content(view: View, namespace: str, content: Sweep) -> None:
+    view.preset(("content", namespace), content)
+
+
+async def having(
+    view: View,
+    kind: Kind,
+    namespace: str,
+    keys_of: Callable[[Object], Iterable[Hashable]],
+    key: Hashable,
+) -> list[Object] | Unread:
+    """The objects that have this key. They are indexed once for each `keys_of`."""
+
+    async def index() -> dict[Hashable, list[Object]] | Unread:
+        listed, by_key = await view.objects(kind, namespace), defaultdict(list)
+        for obj in listed or []:
+            for each in keys_of(obj):
+                by_key[each].append(obj)
+        return listed if isinstance(listed, Unread) else by_key
+
+    found = await view.once((keys_of, kind, namespace), index)
+    return found if isinstance(found, Unread) else found.get(key, [])

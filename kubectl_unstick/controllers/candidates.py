@@ -1,4 +1,4 @@
-"""Which workloads could be a finalizer's controller."""
+"""Which workloads could be a finalizer's controller, and whether one of them clearly is."""
 
 from __future__ import annotations
 
@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import catalogue, names
 from kubectl_unstick.controllers.clues import Clues, telling_words
 from kubectl_unstick.controllers.evidence import Candidate, Strength, lease_tie
-from kubectl_unstick.controllers.inventory import Lease, Workload, inventory, look_up
-from kubectl_unstick.controllers.leaders import leaders
-from kubectl_unstick.controllers.purposes import Purpose, is_one_of, purpose_of
+from kubectl_unstick.controllers.inventory import Inventory, Lease, Workload, inventory, look_up
 from kubectl_unstick.controllers.rights import Reach, Writers, writers
 from kubectl_unstick.controllers.verdict import exists
 
 MOST_SHOWN = 3
+# The lead in weight that counts as clear, between equally strong evidence.
+_MARGIN = 2
+# A product ships such roles for its users, and they name its API groups.
+_FOR_USERS = ("-edit", "-editor", "-editor-role")
 
 
 class Candidates(NamedTuple):
@@ -136,3 +139,102 @@ async def _could_be_without_right(
     if candidate.places or not candidate.groups or candidate.clues.kind.group in candidate.groups:
         return True
     return bool(namespace) and await context.is_ending(namespace)
+
+
+async def leaders(context: CheckContext, candidates: list[Candidate]) -> list[Candidate]:
+    """`candidates` are in the order of their rank. Several can lead, as shards do."""
+    candidates = [it for it in candidates if it.by_rule or not (it.is_confined or it.is_stranger)]
+    if not candidates:
+        return []
+    strength, weight = candidates[0].rank
+    level = [it for it in candidates if it.rank > (strength, weight - _MARGIN)]
+    if strength >= Strength.STRONG:
+        return level if len({bool(each.workload.ready) for each in level}) == 1 else []
+    clear = strength is Strength.MEDIUM and len(level) == 1 and await _fits(context, level[0])
+    return level if clear else []
+
+
+async def _fits(context: CheckContext, candidate: Candidate) -> bool:
+    """Medium evidence names a workload only if nothing points to another."""
+    clues, workload = candidate.clues, candidate.workload
+    if candidate.is_helper or (candidate.extent is Reach.SUBRESOURCE and clues.row.controllers):
+        return False
+    # The program that added the finalizer has a name, and it is not this one's.
+    missing = clues.manager_words - workload.words
+    if missing & (clues.kind_words | names.words(clues.finalizer)):
+        return False
+    if missing and not candidate.shared_words:
+        return False
+    # `chains.tekton.dev` on a kind of `tekton.dev` is an add-on's.
+    below = clues.domain.endswith(f".{clues.kind.group}")
+    if below and names.words(clues.domain) - clues.kind_words - workload.words:
+        return False
+    if not clues.is_native and not clues.kind.built_in and _is_other_program(candidate):
+        return False
+    if candidate.shared_words or (not clues.is_native and any(map(clues.owns, candidate.groups))):
+        return True
+    if clues.framework and clues.framework in workload.programs:
+        return True
+    purpose, served = await purpose_of(context.view, workload), await served_groups(context.view)
+    if any(purpose) and clues.kind.group not in purpose.groups:
+        return False
+    if not clues.is_native and (clues.by_hand or any(map(clues.owns, served))):
+        return False
+    if candidate.extent is Reach.KIND_AND_SUBRESOURCE or candidate.leases:
+        return True
+    return any(map(names.sounds_like_controller, workload.names))
+
+
+def _is_other_program(candidate: Candidate) -> bool:
+    """Crossplane's core may write what its providers serve, and they write as `provider`."""
+    return (
+        names.sounds_like_controller(candidate.clues.manager)
+        and not candidate.runs_the_manager
+        and not names.sounds_like_controller(candidate.workload.ref.name)
+    )
+
+
+class Purpose(NamedTuple):
+    # The catalogue has it as the controller of some finalizer.
+    catalogued: bool
+    # The API groups whose project it is named after.
+    groups: frozenset[str]
+
+
+def is_one_of(patterns: tuple[str, ...], workload: Workload) -> bool:
+    by_name = catalogue.matches(patterns, [workload.ref.name], workload.ref.namespace)
+    return by_name or catalogue.matches(patterns, workload.parts)
+
+
+async def served_groups(view: View) -> set[str]:
+    async def read() -> set[str]:
+        return {kind.group for kind in (await view.api_resources()).served}
+
+    return await view.once("served groups", read)
+
+
+async def purpose_of(view: View, workload: Workload) -> Purpose:
+    return await view.once(("purpose", workload), lambda: _purpose(view, workload))
+
+
+async def _purpose(view: View, workload: Workload) -> Purpose:
+    known = await inventory(view)
+    # Workloads that share an account are parts of one product.
+    siblings = [] if workload.account[1] == "default" else known.workloads_as.get(workload.account)
+    family = siblings or [workload]
+    words = {word for each in family for word in each.words}
+    granted = {group for grant in known.grants_of(workload) for group in grant.role.custom_groups}
+    groups = {
+        group
+        for group in filter(names.is_custom, granted | await served_groups(view))
+        if (project := names.words(names.project_of(group))) and project <= words
+    }
+    return Purpose(
+        any(is_one_of(catalogue.any_controller(), each) for each in family),
+        frozenset(groups or _groups_of_namesakes(known, family)),
+    )
+
+
+def _groups_of_namesakes(known: Inventory, family: list[Workload]) -> set[str]:
+    roles = look_up(known.roles_by_word, names.words(*(each.ref.name for each in family)))
+    return {it for role in roles if role.name.endswith(_FOR_USERS) for it in role.custom_groups}

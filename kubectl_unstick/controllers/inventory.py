@@ -12,6 +12,7 @@ from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.controllers import names
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.times import parse_time
@@ -161,15 +162,15 @@ async def inventory(view: View) -> Inventory:
     return await view.once("inventory", lambda: _read(view))
 
 
-async def running_pods(view: View, namespace: str) -> dict[Hashable, list[Workload]] | None:
+async def running_pods(view: View, namespace: str) -> dict[Hashable, list[Workload]] | Unread:
     """By their account. They stand in for a controller that is no Deployment or the like."""
 
     def pick(pod: Object) -> Workload | None:
         return _workload(pod) if pod.phase in ("Pending", "Running") and not pod.deleting else None
 
-    async def read() -> dict[Hashable, list[Workload]] | None:
-        pods = await view.try_pick(kinds.POD, pick, namespace)
-        return None if pods is None else index(pods, lambda pod: [pod.account])
+    async def read() -> dict[Hashable, list[Workload]] | Unread:
+        pods = await view.pick(kinds.POD, pick, namespace)
+        return pods if isinstance(pods, Unread) else index(pods, lambda pod: [pod.account])
 
     return await view.once(("running pods", namespace), read)
 
@@ -181,7 +182,7 @@ async def _read(view: View) -> Inventory:
         **dict.fromkeys((kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING), _binding),
         kinds.LEASE: _lease,
     }
-    read = dict(zip(picks, await side_by_side(view.try_pick(*pick) for pick in picks.items())))
+    read = dict(zip(picks, await side_by_side(view.pick(*pick) for pick in picks.items())))
 
     def of(*wanted: Kind) -> list[Any]:
         return [item for kind in wanted for item in read[kind] or []]
@@ -193,7 +194,7 @@ async def _read(view: View) -> Inventory:
         if role in roles
         for account in accounts
     ]
-    unread = [kind.plural for kind, items in read.items() if items is None]
+    unread = [kind.plural for kind, items in read.items() if isinstance(items, Unread)]
     return Inventory(of(*_WORKLOADS), of(kinds.LEASE), list(roles.values()), grants, unread)
 
 

@@ -25,6 +25,7 @@ from kubectl_unstick.controllers.verdict import (
 from kubectl_unstick.kube.events import events_of
 from kubectl_unstick.model.config import EXTERNAL
 from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import format_duration, parse_time
 
 # controller-runtime retries at most 1000s apart.
@@ -99,7 +100,7 @@ async def _verdict(
         shown = ", or ".join(each.ref.described for each in workloads[:MOST_SHOWN])
         shown += ", or others" if workloads[MOST_SHOWN:] else ""
         advice = [
-            f"look for the object in this log: {log_command(context, each)}"
+            Advice("look for the object in this log", log_command(context, each))
             for each in workloads[:MOST_SHOWN]
             if each.wanted
         ]

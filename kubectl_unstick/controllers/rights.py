@@ -20,6 +20,7 @@ from kubectl_unstick.controllers.inventory import (
     look_up,
     running_pods,
 )
+from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import Kind
 
 
@@ -81,7 +82,7 @@ async def _writers(view: View, kind: Kind, namespace: str) -> Writers:
         if not running and "*" not in grant.account:
             pods = await running_pods(view, grant.account[0])
             running = (pods or {}).get(grant.account, [])[:1]
-            if pods is None:
+            if isinstance(pods, Unread):
                 unread.add(f"pods in namespace {grant.account[0]}")
         for workload in running:
             held.setdefault(workload, []).append(grant)

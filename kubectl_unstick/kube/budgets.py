@@ -8,9 +8,9 @@ from __future__ import annotations
 import math
 
 from kubectl_unstick.cluster.view import View
-from kubectl_unstick.kube.pods import is_finished, is_ready
-from kubectl_unstick.kube.selectors import may_select
+from kubectl_unstick.kube.pods import is_finished, is_ready, may_select
 from kubectl_unstick.model.errors import CannotTellError
+from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import BUDGET
 from kubectl_unstick.model.objects import Object, selects
 from kubectl_unstick.model.times import parse_time
@@ -21,7 +21,7 @@ async def budgets_of(view: View, pod: Object) -> list[Object]:
     if pod.phase == "Pending" or pod.deleting or is_finished(pod):
         return []
     budgets = await may_select(view, BUDGET, pod)
-    if budgets is None:
+    if isinstance(budgets, Unread):
         raise CannotTellError(f"the disruption budgets of namespace {pod.namespace} are unread")
     return [budget for budget in budgets if covers(budget, pod)]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import Sweep, View
+from kubectl_unstick.cluster.view import Sweep, View, content_of
 from kubectl_unstick.model.kinds import CRD, Kind
 from kubectl_unstick.model.objects import Object, Ref
 
@@ -38,14 +38,14 @@ async def instances_of(view: View, crd: Object) -> Sweep:
         # Its 404 would read as an empty list.
         view.note_unread(kind.resource, "", UNSERVED)
         return Sweep([], {kind: UNSERVED})
-    found = await view.once(("instances", kind), lambda: view.search([kind], "", bool))
+    found = await view.once(("instances", kind), lambda: view.sweep([kind], "", bool))
     # Other groups' dead APIs hide no instance.
     return Sweep(found.objects, found.failed)
 
 
 async def stored_in(view: View, namespace: str) -> Sweep:
     """A namespace's content, with a gap for each kind that discovery does not even name."""
-    content, hidden = await asyncio.gather(view.content(namespace), unserved(view))
+    content, hidden = await asyncio.gather(content_of(view, namespace), unserved(view))
     hidden = [kind for kind in hidden if kind.namespaced]
     for kind in hidden:
         view.note_unread(kind.resource, namespace, UNSERVED)
@@ -59,8 +59,6 @@ async def unserved(view: View) -> list[Kind]:
 
 async def _unserved(view: View) -> list[Kind]:
     known = {kind.resource for kind in (await view.api_resources()).served}
-    missing = [crd for crd in await view.try_list(CRD, whole=False) or [] if crd.name not in known]
-    found = map(
-        _kind_of, filter(None, await side_by_side(view.try_get(crd.ref) for crd in missing))
-    )
-    return [kind for kind, is_served in found if not is_served]
+    missing = [crd for crd in await view.objects(CRD, whole=False) or [] if crd.name not in known]
+    found = await side_by_side(view.get(crd.ref) for crd in missing)
+    return [kind for kind, is_served in (_kind_of(crd) for crd in found if crd) if not is_served]

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kubectl_unstick.cluster.view import View
-from kubectl_unstick.kube.fields import strings_in
+from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.model.kinds import EVENT
-from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.objects import Condition, Object
 from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
 _MESSAGE = re.compile(r"(message|errors?|reason)$|^status$", re.I)
 _MOST_CONDITIONS = 12
+Keys = tuple[str, ...]
+
+_DEEPEST = 8
+_BAD_IF_TRUE = re.compile(
+    r"fail|error|degraded|stalled|pressure|problem|denied|conflict|invalid|deadlock"
+    r"|^not[a-z]|un(available|healthy|reachable|schedulable|ready)",
+    re.I,
+)
+# Either value of these is normal.
+_NEUTRAL = re.compile(r"ing$|paused|suspend|limited|disabled|allowed$", re.I)
 
 
 class Quote(str):
@@ -39,14 +48,15 @@ async def events_of(view: View, obj: Object) -> list[Event]:
     # Events about an object without a namespace are kept in `default`.
     namespace = obj.namespace or "default"
 
-    scope = "" if view.is_focus(namespace) else namespace
+    scope = view.scope_for(namespace)
     about = await view.once(("events", scope), lambda: _index(view, scope))
     found = about.get(obj.uid, []) + about.get((namespace, obj.kind.name, obj.name), [])
     return sorted(found, key=lambda event: -event.time)
 
 
 async def warnings(view: View, obj: Object) -> list[str]:
-    texts = (event.text for event in await events_of(view, obj) if event.warning)
+    with only_for_detail():
+        texts = [event.text for event in await events_of(view, obj) if event.warning]
     return list(dict.fromkeys(texts))[:3]
 
 
@@ -85,7 +95,7 @@ async def _index(view: View, namespace: str) -> dict[object, list[Event]]:
         return event.get("involvedObject.uid") or named, _read(event)
 
     about = defaultdict(list)
-    for subject, event in await view.try_pick(EVENT, pick, namespace) or []:
+    for subject, event in await view.pick(EVENT, pick, namespace) or []:
         about[subject].append(event)
     return about
 
@@ -99,3 +109,31 @@ def _read(event: Object) -> Event:
         reason=event.get("reason", ""),
         text=excerpt(f"event {event.get('reason', '')}: {event.get('message', '')}"),
     )
+
+
+def strings_in(value: object, path: Keys, depth: int = _DEEPEST) -> Iterator[tuple[Keys, str]]:
+    """Each string below a value, with the keys that lead to it. A list adds no key."""
+    if isinstance(value, str) and value:
+        yield path, value
+    elif isinstance(value, dict) and depth:
+        for key, inner in value.items():
+            yield from strings_in(inner, (*path, key), depth - 1)
+    elif isinstance(value, list) and depth:
+        for inner in value:
+            yield from strings_in(inner, path, depth - 1)
+
+
+def worries(obj: Object) -> list[str]:
+    return [_line(each) for each in obj.conditions if _looks_wrong(each)]
+
+
+def _looks_wrong(condition: Condition) -> bool:
+    name, status = str(condition.get("type")), str(condition.get("status"))
+    if _BAD_IF_TRUE.search(name):
+        return status == "True"
+    return status in ("False", "Unknown") and not _NEUTRAL.search(name)
+
+
+def _line(condition: Condition) -> str:
+    said = condition.get("message") or condition.get("reason") or "no reason is given"
+    return excerpt(f"condition {condition.get('type')}={condition['status']}: {said}")

@@ -48,9 +48,9 @@ class Node(NamedTuple):
 
 async def node_named(view: View, name: str) -> Node:
     ref = Ref(NODE, "", name)
-    obj = await view.try_get(ref)
-    if obj is None:
-        return Node(ref, Health.UNREAD if view.was_unread(ref) else Health.MISSING)
+    obj = await view.get(ref)
+    if not obj:
+        return Node(ref, Health.MISSING if obj is None else Health.UNREAD)
     reports = obj.condition("Ready").get("status") == "False"
     down = Health.NOT_READY if reports else Health.UNREACHABLE
     return Node(obj.ref, Health.READY if is_ready(obj) else down, obj)

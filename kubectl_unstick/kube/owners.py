@@ -1,16 +1,26 @@
-"""The owners above an object, and the dependents below it."""
+"""The owners above an object, the dependents below it, and the finalizers that hold it for them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 
-from kubectl_unstick.cluster.view import Sweep, View
-from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.cluster.view import Sweep, View, content_of
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.objects import Object, OwnerReference, Ref
 
 DEEPEST_CHAIN = 32
+FOREGROUND = "foregroundDeletion"
+ORPHAN = "orphan"
+PROTECTIONS = {
+    kinds.CRD: "customresourcecleanup.apiextensions.k8s.io",
+    kinds.CLAIM: "kubernetes.io/pvc-protection",
+    kinds.VOLUME: "kubernetes.io/pv-protection",
+    kinds.ATTRIBUTES_CLASS: "kubernetes.io/vac-protection",
+}
 
 
-async def owner_ref(view: View, obj: Object, reference: Json) -> Ref | None:
+async def owner_ref(view: View, obj: Object, reference: OwnerReference) -> Ref | None:
     kind = (await view.api_resources()).find(reference["apiVersion"], reference["kind"])
     # The garbage collector can look up neither of these, so it never collects the object.
     if kind is None or (kind.namespaced and not obj.namespace):
@@ -18,9 +28,9 @@ async def owner_ref(view: View, obj: Object, reference: Json) -> Ref | None:
     return Ref(kind, obj.namespace if kind.namespaced else "", reference["name"], reference["uid"])
 
 
-async def owner(view: View, obj: Object, reference: Json) -> Object | None:
+async def owner(view: View, obj: Object, reference: OwnerReference) -> Object | Unread | None:
     ref = await owner_ref(view, obj, reference)
-    return await view.try_get(ref) if ref else None
+    return await view.get(ref) if ref else None
 
 
 async def ancestors(view: View, obj: Object) -> list[Object]:
@@ -38,7 +48,9 @@ async def ancestors(view: View, obj: Object) -> list[Object]:
 
 async def dependents_of(view: View, owner: Object) -> tuple[list[Object], Sweep]:
     async def index() -> tuple[dict[str, list[Object]], Sweep]:
-        sweep = await (view.content(owner.namespace) if owner.namespace else _cluster_owned(view))
+        sweep = await (
+            content_of(view, owner.namespace) if owner.namespace else _cluster_owned(view)
+        )
         by_owner = defaultdict(list)
         for obj in sweep.objects:
             for reference in obj.owners:
@@ -52,4 +64,10 @@ async def dependents_of(view: View, owner: Object) -> tuple[list[Object], Sweep]
 async def _cluster_owned(view: View) -> Sweep:
     kinds = (await view.api_resources()).stored()
     names = {kind.name for kind in kinds if not kind.namespaced}
-    return await view.search(kinds, "", lambda obj: any(o["kind"] in names for o in obj.owners))
+    return await view.sweep(kinds, "", lambda obj: any(o["kind"] in names for o in obj.owners))
+
+
+def foreign_finalizers(obj: Object) -> list[str]:
+    """Those that some other controller must remove."""
+    own = (FOREGROUND, ORPHAN, PROTECTIONS.get(obj.kind))
+    return [name for name in obj.finalizers if name not in own]

@@ -1,15 +1,22 @@
-"""The states of a pod."""
+"""The states of a pod, and the pods that a selector matches or that are unwell."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+
+from kubectl_unstick.cluster.view import View, having
 from kubectl_unstick.kube.storage import claim_names
-from kubectl_unstick.model.kinds import STATEFUL_SET
-from kubectl_unstick.model.objects import Json, Object, dig
+from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.kinds import POD, STATEFUL_SET, Kind
+from kubectl_unstick.model.objects import Json, Object, Ref, dig, selects
 from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
 # What a container says while its pod's volumes and network are set up.
 BEING_CREATED = ("ContainerCreating", "PodInitializing")
+_KEY = "unwell pods"
 
 
 def is_finished(pod: Object) -> bool:
@@ -60,3 +67,72 @@ def scheduler_says(pod: Object) -> list[str]:
         return []
     said = condition.get("message") or condition.get("reason")
     return [excerpt(f"the scheduler says of {pod.ref}: {said}")]
+
+
+async def pods_selected(view: View, namespace: str, selector: Json | None) -> list[Object] | Unread:
+
+    pods = await having(view, POD, namespace, _labels, _required_label(selector))
+    return pods and [pod for pod in pods if selects(selector, pod.labels)]
+
+
+async def may_select(view: View, kind: Kind, pod: Object) -> list[Object] | Unread:
+    """The objects of a kind whose `spec.selector` could match the pod."""
+    found = [await having(view, kind, pod.namespace, _requires, key) for key in _labels(pod)]
+    return (
+        found[0]
+        if isinstance(found[0], Unread)
+        else [obj for listed in found for obj in listed or []]
+    )
+
+
+def _labels(pod: Object) -> list[Hashable]:
+    return [None, *pod.labels.items()]
+
+
+def _requires(obj: Object) -> list[Hashable]:
+    return [_required_label(obj.get("spec.selector"))]
+
+
+def _required_label(selector: Json | None) -> Hashable:
+    """One that every matching pod has, or None."""
+    labels: dict[str, str] = (selector or {}).get("matchLabels") or {}
+    return min(labels.items(), default=None)
+
+
+class UnwellPods:
+    def __init__(self, pods: Iterable[Object] | Unread) -> None:
+        self.unread = isinstance(pods, Unread)
+        self._by_controller: dict[str, list[Object]] = defaultdict(list)
+        self._by_claim: dict[tuple[str, str], list[Object]] = defaultdict(list)
+        for pod in pods or ():
+            self._by_controller[pod.controller.get("uid", "")].append(pod)
+            # A pod that trips us must not spoil the index. Its own check reports the bug.
+            with suppress(Exception):
+                for name in claim_names(pod) if awaits_volumes(pod) else ():
+                    self._by_claim[pod.namespace, name].append(pod)
+
+    def of(self, controller_uid: str) -> list[Object]:
+        return self._by_controller.get(controller_uid, [])
+
+    def waiting_for(self, claim: Ref) -> list[Object]:
+        """Those that name the claim and have yet to mount it, with a node or without."""
+        return self._by_claim.get((claim.namespace, claim.name), [])
+
+
+async def unwell_pods(view: View, namespace: str) -> UnwellPods:
+
+    scope = view.scope_for(namespace)
+
+    async def read() -> UnwellPods:
+        pods = await view.pick(POD, lambda pod: pod if is_unwell(pod) else None, scope)
+        return UnwellPods(pods)
+
+    return await view.once((_KEY, scope), read)
+
+
+def remember_unwell(view: View, namespaces: Iterable[str], pods: Iterable[Object]) -> None:
+    """For one who has just listed the pods of these namespaces."""
+    index = UnwellPods(pods)
+
+    for scope in {view.scope_for(name) for name in namespaces if name}:
+        view.preset((_KEY, scope), index)

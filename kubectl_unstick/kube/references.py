@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kubectl_unstick.kube.fields import strings_in
+from kubectl_unstick.kube.events import strings_in
 from kubectl_unstick.model.objects import Json, Object
 
 _DEEPEST = 12

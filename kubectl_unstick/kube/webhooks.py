@@ -1,21 +1,59 @@
-"""The admission webhooks of the cluster, and which of them a write would reach."""
+"""Admission webhooks, the writes that they see, and the backend of a webhook or an APIService."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
-from kubectl_unstick.kube.backends import Backend
-from kubectl_unstick.model.errors import MALFORMED
-from kubectl_unstick.model.kinds import MUTATING_WEBHOOKS, NAMESPACE, WEBHOOK_CONFIGURATIONS
+from kubectl_unstick.model.kinds import (
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    SERVICE,
+    WEBHOOK_CONFIGURATIONS,
+)
 from kubectl_unstick.model.objects import Json, Object, Ref, selects
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.writes import EXEMPTION_PREFIX
 
 _OPERATIONS = {"PATCH": "UPDATE", "PUT": "UPDATE", "POST": "CREATE", "DELETE": "DELETE"}
+
+
+class Backend(NamedTuple):
+    service: Ref | None
+    url: str
+
+    @classmethod
+    def of(cls, config: Json) -> Backend:
+        service = config.get("service")
+        if service:
+            return cls(Ref(SERVICE, service["namespace"], service["name"]), "")
+        return cls(None, config.get("url", ""))
+
+    def __str__(self) -> str:
+        return self.service.described if self.service else self.url or "an unread address"
+
+    @property
+    def address(self) -> str:
+        """As the server's errors spell it."""
+        if self.service:
+            return f"//{self.service.name}.{self.service.namespace}.svc"
+        return f"//{urlsplit(self.url).netloc}{urlsplit(self.url).path}?"
+
+    async def trouble(self, view: View) -> str:
+        """What a GET can show to be wrong with it."""
+        if not self.service or await view.get(self.service) is not None:
+            return ""
+        return f"{self} does not exist"
+
+
+def is_dead_api(service: Object) -> bool:
+    return (
+        bool(service.get("spec.service"))
+        and service.condition("Available").get("status") == "False"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +103,8 @@ async def is_leftover(view: View, configuration: Object) -> bool:
 
 async def all_webhooks(view: View) -> list[Webhook]:
     async def read() -> list[Webhook]:
-        lists = await side_by_side(view.try_list(kind) for kind in WEBHOOK_CONFIGURATIONS)
-        hooks = []
-        for configuration in (obj for listed in lists for obj in listed or []):
-            with _unread_if_odd(view, configuration):
-                hooks += webhooks_in(configuration)
-        return hooks
+        lists = await side_by_side(view.objects(kind) for kind in WEBHOOK_CONFIGURATIONS)
+        return [hook for listed in lists for each in listed or [] for hook in webhooks_in(each)]
 
     return await view.once("webhooks", read)
 
@@ -94,29 +128,19 @@ async def called_for(view: View, step: Step) -> tuple[Webhook, ...]:
     if step.ref.kind in WEBHOOK_CONFIGURATIONS:
         return ()
     labels = step.seen.labels if step.seen else None
-    called = []
-    for hook in await all_webhooks(view):
-        with _unread_if_odd(view, hook.configuration):
-            if (
-                reaches(hook.spec.get("rules") or [], step)
-                and (labels is None or selects(hook.spec.get("objectSelector"), labels))
-                and await _in_its_namespaces(view, hook, step.ref)
-            ):
-                called.append(hook)
-    return tuple(called)
-
-
-@contextmanager
-def _unread_if_odd(view: View, configuration: Object) -> Iterator[None]:
-    """Every plan reads every webhook, so an odd one would spoil them all."""
-    try:
-        yield
-    except MALFORMED as error:
-        view.note_unread(str(configuration.ref), "", f"cannot make sense of it: {error!r}")
+    return tuple(
+        [
+            hook
+            for hook in await all_webhooks(view)
+            if reaches(hook.spec.get("rules") or [], step)
+            and (labels is None or selects(hook.spec.get("objectSelector"), labels))
+            and await _in_its_namespaces(view, hook, step.ref)
+        ]
+    )
 
 
 async def _in_its_namespaces(view: View, hook: Webhook, ref: Ref) -> bool:
     selector = hook.spec.get("namespaceSelector")
     name = ref.scope_name
-    namespace = await view.try_get(Ref(NAMESPACE, "", name)) if selector and name else None
-    return namespace is None or selects(selector, namespace.labels)
+    namespace = await view.get(Ref(NAMESPACE, "", name)) if selector and name else None
+    return not namespace or selects(selector, namespace.labels)

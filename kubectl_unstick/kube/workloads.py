@@ -1,11 +1,13 @@
-"""What a controller of pods says of them in its status."""
+"""What a controller of pods says of them in its status, and which claims it deletes."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from kubectl_unstick.model.kinds import DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET
-from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.objects import Object, dig
+
+_WHEN_SCALED = "spec.persistentVolumeClaimRetentionPolicy.whenScaled"
 
 
 class Replicas(NamedTuple):
@@ -72,3 +74,20 @@ def lacks_pods(workload: Object) -> bool:
     if workload.kind == JOB and job_state(workload):
         return False
     return workload.controller.get("kind") != DEPLOYMENT.name and not is_healthy(workload)
+
+
+def is_out_of_range(stateful_set: Object, name: str, replicas: int) -> bool:
+    """For the name of one of its pods or claims."""
+    ordinal, start = name.rpartition("-")[2], stateful_set.get("spec.ordinals.start", 0)
+    return ordinal.isdecimal() and not start <= int(ordinal) < start + replicas
+
+
+def drops_claim(stateful_set: Object, claim: str, replicas: int) -> bool:
+    """By its policy, since a pod becomes the owner of its claim only after the scale-down."""
+    templates = stateful_set.get("spec.volumeClaimTemplates", [])
+    stems = {f"{dig(each, ('metadata', 'name'))}-{stateful_set.name}" for each in templates}
+    return (
+        stateful_set.get(_WHEN_SCALED) == "Delete"
+        and claim.rpartition("-")[0] in stems
+        and is_out_of_range(stateful_set, claim, replicas)
+    )

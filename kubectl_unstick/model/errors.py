@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import IntEnum
 
-# What reading an object raises when a field is missing, or has another type than we expect.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
-
 
 class Exit(IntEnum):
     OK = 0
@@ -44,6 +41,14 @@ class NotApplicableError(UnstickError):
 
 class ForbiddenError(UnstickError):
     """RBAC denies a request. The server's words name the verb and the resource."""
+
+
+class BugError(UnstickError):
+    """Any other exception is our own fault, and never the cluster's."""
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(f"a bug in the plugin: {error!r}; -v shows where")
+        self.__cause__ = error
 
 
 class OutOfTimeError(UnstickError):

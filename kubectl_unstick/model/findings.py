@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.kinds import METRICS_GROUPS
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
+from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.waits import Wait, WaitFor
 
 
 class State(str, Enum):
@@ -45,13 +48,6 @@ class Offer(NamedTuple):
     flag: str
 
 
-class Alert(NamedTuple):
-    """Told at once, because the user may have only seconds to act on it."""
-
-    text: str
-    command: str = ""
-
-
 @dataclass(frozen=True)
 class Finding:
     ref: Ref
@@ -61,13 +57,14 @@ class Finding:
     detail: str
     since: float | None = None
     evidence: Sequence[str] = ()
+    # One that has a command is an `Advice`.
     advice: Sequence[str] = ()
     children: Sequence[Finding] = ()
     steps: Sequence[Step] = ()
     # The writes that Kubernetes' own controllers must make. We probe them and never send them.
     expects: Sequence[Step] = ()
-    # When its wait is known to end, as with a grace period.
-    until: float | None = None
+    # What it waits for, if that has an end. The loop looks again by then.
+    wait: Wait | None = None
     # A flag, besides --yes and --allow, without which the plan is refused.
     needs_flag: str = ""
     offer: Offer | None = None
@@ -79,6 +76,19 @@ class Finding:
     goal: str = ""
     # It harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
+
+    @property
+    def grace_ends(self) -> float | None:
+        return self.wait.until if self.wait and self.wait.what is WaitFor.GRACE_PERIOD else None
+
+    def changed(self, change: Callable[[Finding], Finding]) -> Finding:
+        """With `change` applied to all below it, and then to itself."""
+        below = [child.changed(change) for child in self.children]
+        return change(replace(self, children=below) if below else self)
+
+    def unless(self, wait: Wait | None) -> Finding:
+        """As it is once the wait is over. Until then it is only waiting, and has no steps."""
+        return replace(self, state=State.WAITING, wait=wait, steps=()) if wait else self
 
 
 def held_by_finalizer(
@@ -92,6 +102,11 @@ def held_by_finalizer(
 def settled(obj: Object, result: str) -> Finding:
     """For a check to say that its target has reached the goal."""
     return Finding(obj.ref, Cause.SETTLED, State.INFO, "", result)
+
+
+def healthy(obj: Object, state: str) -> Finding:
+    """The same, in words that also fit a target that was never stuck: "it is Ready"."""
+    return replace(settled(obj, state), harmless=True)
 
 
 def walk(findings: Iterable[Finding], depth: int = 0) -> Iterator[tuple[int, Finding]]:
@@ -136,10 +151,13 @@ class Plan:
     harmless: bool = False
     also_deleted: Sequence[AlsoDeleted] = ()
     # It goes ahead at any age, also during a grace period.
-    ageless: bool = False
-    alerts: Sequence[Alert] = ()
+    at_any_age: bool = False
+    # Told at once, because the user may have only seconds to act on them.
+    alerts: Sequence[Advice] = ()
     # What a plan with a `result` ends with.
     exit: Exit = Exit.OK
+    # The failed reads that could have changed it.
+    unread: frozenset[Unread] = frozenset()
 
     @cached_property
     def chain(self) -> list[Finding]:
@@ -161,8 +179,8 @@ class Plan:
     @property
     def due(self) -> float:
         """When it starts to count as stuck. A grace period that holds it puts that off."""
-        ends = [] if self.has_work else [each.until for each in self.chain if each.until]
-        return 0 if self.ageless else max(self.stuck_from or 0, min(ends, default=0))
+        ends = [] if self.has_work else [each.grace_ends for each in self.chain if each.grace_ends]
+        return 0 if self.at_any_age else max(self.stuck_from or 0, min(ends, default=0))
 
     def standing(self, now: float) -> Standing:
         if self.harmless:
@@ -189,12 +207,7 @@ class Plan:
         return [finding for finding in self.chain if finding.state in states]
 
     def changed(self, change: Callable[[Finding], Finding]) -> Plan:
-        def deep(finding: Finding) -> Finding:
-            if finding.children:
-                finding = replace(finding, children=[deep(child) for child in finding.children])
-            return change(finding)
-
-        return replace(self, findings=[deep(finding) for finding in self.findings])
+        return replace(self, findings=[finding.changed(change) for finding in self.findings])
 
     def without_steps(self) -> Plan:
         return replace(self.changed(lambda finding: replace(finding, steps=())), also_deleted=())
@@ -227,9 +240,21 @@ def in_order(steps: Iterable[Step]) -> list[Step]:
     return sorted(unique.values(), key=lambda step: step.order)
 
 
-class Unread(NamedTuple):
-    """Something that could not be read, and so proves nothing."""
+@dataclass(frozen=True)
+class Unread:
+    """What a read gives if it fails. It is false, as nothing was found, but it proves nothing."""
 
     resource: str
     namespace: str
-    reason: str
+    error: Exception = field(compare=False)
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+    @property
+    def reason(self) -> str:
+        return str(self.error)
+
+    @property
+    def may_hide_objects(self) -> bool:
+        return self.resource.partition("/")[0] not in METRICS_GROUPS

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from kubectl_unstick.model.kinds import NAMESPACE, Kind
 from kubectl_unstick.model.times import parse_time
@@ -15,6 +15,25 @@ Json = dict[str, Any]
 
 # The server takes our field manager's name from the User-Agent.
 OUR_NAME = "kubectl-unstick"
+
+
+class Condition(TypedDict, total=False):
+    type: str
+    status: str
+    reason: str
+    message: str
+    lastTransitionTime: str
+    lastUpdateTime: str
+    observedGeneration: int
+
+
+class OwnerReference(TypedDict, total=False):
+    apiVersion: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool
+    blockOwnerDeletion: bool
 
 
 def dig(data: Any, path: Iterable[str | int]) -> Any:
@@ -110,7 +129,7 @@ class Object:
         return self.raw["metadata"].get("finalizers") or []
 
     @property
-    def owners(self) -> list[Json]:
+    def owners(self) -> list[OwnerReference]:
         return self.raw["metadata"].get("ownerReferences") or []
 
     @property
@@ -135,17 +154,18 @@ class Object:
         return str(self.get("status.phase", ""))
 
     @property
-    def conditions(self) -> list[Json]:
+    def conditions(self) -> list[Condition]:
         # A custom kind may keep anything under this name.
         listed = self.get("status.conditions")
-        return [each for each in listed if isinstance(each, dict)] if type(listed) is list else []
+        found: list[Any] = listed if isinstance(listed, list) else []
+        return cast(list[Condition], [each for each in found if isinstance(each, dict)])
 
-    def condition(self, name: str) -> Json:
-        return next((each for each in self.conditions if each.get("type") == name), {})
+    def condition(self, name: str) -> Condition:
+        return next((each for each in self.conditions if each.get("type") == name), Condition())
 
     @property
-    def controller(self) -> Json:
-        return next((owner for owner in self.owners if owner.get("controller")), {})
+    def controller(self) -> OwnerReference:
+        return next((owner for owner in self.owners if owner.get("controller")), OwnerReference())
 
     def manifest(self) -> Json:
         """What creates this object again: no status, and none of the server's own metadata."""

@@ -11,11 +11,7 @@ from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell, suggestion
-
-STUCK_AFTER = 30.0
-RELEASE_STUCK_AFTER = 15 * 60.0
-LONGEST_WAIT_FOR_AGE = 30.0
-NO_PROGRESS = 180.0
+from kubectl_unstick.model.waits import RELEASE_STUCK_AFTER, STUCK_AFTER
 
 
 def check_name(name: str, what: str) -> str:

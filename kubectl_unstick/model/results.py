@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from kubectl_unstick.model.errors import Exit, UnstickError, worst
 from kubectl_unstick.model.findings import (
-    Alert,
     AlsoDeleted,
     Finding,
     Offer,
@@ -21,6 +20,7 @@ from kubectl_unstick.model.findings import (
 )
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
+from kubectl_unstick.model.text import Advice
 
 
 class Status(str, Enum):
@@ -107,7 +107,7 @@ class Report:
     too_young: int = 0
     # Each with the reason that was given for it.
     ignored: dict[Ref, str] = field(default_factory=dict)
-    alerts: list[Alert] = field(default_factory=list)
+    alerts: list[Advice] = field(default_factory=list)
     error: UnstickError | None = None
     signal: int = 0
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.objects import Object, Ref
@@ -68,7 +69,7 @@ class Step:
     # Shown instead of the request, where that holds data which must not be printed.
     command: str = field(default="", compare=False)
     # Told to the user at the end, if the step was applied.
-    afterwards: str = field(default="", compare=False)
+    afterwards: tuple[str, ...] = field(default=(), compare=False)
     # What it may leave behind outside the cluster, such as an ARN, for somebody to clean up.
     leaks: tuple[str, ...] = field(default=(), compare=False)
     # Tells apart two steps on one object whose summaries read the same.
@@ -116,5 +117,47 @@ def step_on(
         frozenset(risks),
         obj,
         waits_for,
-        afterwards=afterwards,
+        afterwards=(afterwards,) if afterwards else (),
     )
+
+
+@dataclass(frozen=True)
+class EarlierSteps:
+    """What was done for a target before the plan at hand. For `why` and `scan`, nothing."""
+
+    # By this run, each with its time.
+    applied: tuple[Step, ...] = ()
+    times: tuple[float, ...] = ()
+    # By a run that was cut off, and that this one carries on.
+    inherited: frozenset[Action] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.applied or self.inherited)
+
+    def plus(self, steps: Sequence[Step], now: float) -> EarlierSteps:
+        return replace(
+            self, applied=(*self.applied, *steps), times=self.times + (now,) * len(steps)
+        )
+
+    def of(self, action: Action) -> list[Step]:
+        return [step for step in self.applied if step.action is action]
+
+    def did(self, action: Action) -> bool:
+        """By this run, or by the one that it carries on."""
+        return action in self.inherited or action in self._latest
+
+    def last(self, *actions: Action) -> float:
+        return max((self._latest.get(action, 0) for action in actions), default=0)
+
+    @property
+    def started(self) -> float:
+        return self.times[0] if self.times else 0
+
+    @cached_property
+    def last_work(self) -> float:
+        """When the last step was applied that did more than wake a controller."""
+        return self.last(*(action for action in self._latest if action is not Action.WAKE))
+
+    @cached_property
+    def _latest(self) -> dict[Action, float]:
+        return {step.action: time for step, time in zip(self.applied, self.times)}

@@ -8,9 +8,41 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
+
+
+_Advice = TypeVar("_Advice", bound="Advice")
+
+
+class Advice(str):
+    """A text and its command. As a string it is one line; a terminal sets the command apart."""
+
+    text: str
+    command: str
+
+    def __new__(cls: type[_Advice], text: str, command: str = "") -> _Advice:
+        # The text of a bare command is at most an indent or a bullet.
+        self = str.__new__(
+            cls, f"{text}: {command}" if command and text.strip(" >") else text + command
+        )
+        self.text, self.command = text, command
+        return self
+
+    def __str__(self) -> str:
+        """So that it also comes whole out of an error."""
+        return self
+
+
+def as_advice(line: str) -> Advice:
+    return line if isinstance(line, Advice) else Advice(line)
+
+
+def prefixed(prefix: str, line: str) -> Advice:
+    advice = as_advice(line)
+    return Advice(prefix + advice.text, advice.command)
 
 
 def visible(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.findings import Plan
@@ -25,7 +25,9 @@ async def reason_to_ignore(view: View, config: Config, ref: Ref) -> str:
     for place in places:
         # An annotation that we may not read hides nothing.
         with suppress(ApiError):
-            if (obj := await view.metadata(place)) and (reason := _annotated(obj)):
+            if (obj := required(await view.get(place, whole=False))) and (
+                reason := _annotated(obj)
+            ):
                 return reason
     return ""
 

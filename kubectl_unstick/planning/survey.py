@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 
 from kubectl_unstick.checks.helm.records import is_record
-from kubectl_unstick.checks.helm.release import DRIVERS, suspects_among
+from kubectl_unstick.checks.helm.releases import DRIVERS, suspects_among
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import Sweep, View
+from kubectl_unstick.cluster.view import Sweep, View, preset_content, required
 from kubectl_unstick.kube.nodes import is_ready
-from kubectl_unstick.kube.unwell import remember_unwell
+from kubectl_unstick.kube.pods import remember_unwell
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
 
@@ -25,10 +26,14 @@ async def suspects_of(
     if kind == kinds.RELEASE:
         selector = ",".join(filter(None, ("owner=helm", labels)))
         lists = await side_by_side(
-            view.objects(store, namespace, whole=False, labels=selector) for store in DRIVERS
+            view.objects(volume, namespace, whole=False, labels=selector) for volume in DRIVERS
         )
-        return suspects_among((obj for listed in lists for obj in listed), every=every_release)
-    listed = await view.objects(kind, namespace, whole=kind in inspected_kinds(), labels=labels)
+        return suspects_among(
+            (obj for listed in lists for obj in required(listed)), every=every_release
+        )
+    listed = required(
+        await view.objects(kind, namespace, whole=kind in inspected_kinds(), labels=labels)
+    )
     return [
         obj.ref
         for obj in await _without_healthy_attachments(view, list(filter(is_suspect, listed)))
@@ -41,7 +46,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     active = {obj.name for obj in namespaces or [] if not obj.deleting}
 
     def is_ending(name: str) -> bool:
-        return bool(name) and namespaces is not None and name not in active
+        return bool(name) and not isinstance(namespaces, Unread) and name not in active
 
     def keep(obj: Object) -> bool:
         if obj.whole and is_suspect(obj):
@@ -53,14 +58,15 @@ async def survey(view: View, namespace: str) -> list[Ref]:
         return volume if here and is_suspect(volume) else None
 
     async def volumes_of_its_claims() -> list[Object]:
-        return (await view.try_pick(kinds.VOLUME, pick) if namespace else None) or []
+        return (await view.pick(kinds.VOLUME, pick) if namespace else None) or []
 
     stored = (await view.api_resources()).stored()
     here = [
         kind for kind in stored if kind.namespaced or (not namespace and kind != kinds.NAMESPACE)
     ]
     sweep, volumes = await asyncio.gather(
-        view.search_cache(here, namespace, keep, whole=inspected_kinds()), volumes_of_its_claims()
+        view.sweep(here, namespace, keep, whole=inspected_kinds(), may_lag=True),
+        volumes_of_its_claims(),
     )
     objects = await _without_healthy_attachments(view, sweep.objects)
     objects += [*volumes, *(namespaces or [])]
@@ -80,7 +86,7 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     view.focus_on(ref.scope_name for ref in found)
     # Any other pod can have only an ailment, and a scan does not look into those.
     pods = (obj for obj in objects if obj.kind == kinds.POD and is_suspect(obj))
-    await remember_unwell(view, (ref.scope_name for ref in found), pods)
+    remember_unwell(view, (ref.scope_name for ref in found), pods)
     return list(dict.fromkeys(found))
 
 
@@ -93,7 +99,7 @@ async def _without_healthy_attachments(view: View, objects: list[Object]) -> lis
     }
     if not quiet:
         return objects
-    listed = await view.try_pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
+    listed = await view.pick(kinds.NODE, lambda node: node.name if is_ready(node) else None)
     ready = set(listed or ())
     return [obj for obj in objects if not (obj in quiet and str(obj.get("spec.nodeName")) in ready)]
 
@@ -102,12 +108,11 @@ def _has_error(attachment: Object) -> bool:
     return bool(attachment.get("status.attachError") or attachment.get("status.detachError"))
 
 
-async def _namespaces(view: View, name: str) -> list[Object] | None:
+async def _namespaces(view: View, name: str) -> list[Object] | Unread:
     if not name:
-        return await view.try_list(kinds.NAMESPACE)
-    ref = Ref(kinds.NAMESPACE, "", name)
-    found = await view.try_get(ref)
-    return [found] if found else None if view.was_unread(ref) else []
+        return await view.objects(kinds.NAMESPACE)
+    found = await view.get(Ref(kinds.NAMESPACE, "", name))
+    return found if isinstance(found, Unread) else [found] if found else []
 
 
 async def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> None:
@@ -116,7 +121,7 @@ async def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> 
     local = [kind for kind, error in failed.items() if error.conversion_failed]
     general = {kind: error for kind, error in failed.items() if kind not in local}
     contents = dict(
-        zip(namespaces, await side_by_side(view.search(local, n, bool) for n in namespaces))
+        zip(namespaces, await side_by_side(view.sweep(local, n, bool) for n in namespaces))
     )
     for content in contents.values():
         content.failed.update(general)
@@ -124,4 +129,4 @@ async def _hand_over_content(view: View, sweep: Sweep, namespaces: set[str]) -> 
         if obj.namespace in contents:
             contents[obj.namespace].objects.append(obj)
     for name, content in contents.items():
-        view.set_content(name, content)
+        preset_content(view, name, content)

@@ -8,9 +8,9 @@ from kubectl_unstick.model.findings import Finding, Plan, State, in_order
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import risk_names
-from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.text import count, prefixed, some
+from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.report.lines import Tone, about, marked
-from kubectl_unstick.run.grouping import roots
 
 _MOST_STEPS = 2
 
@@ -26,7 +26,13 @@ def without_fix(plans: Sequence[Plan]) -> list[str]:
     """Above what a run left stuck, or what has no plan."""
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     if blocked:
-        return [*_cause(plans), marked(Tone.BAD, f"No safe fix. {_advice(blocked)}".strip())]
+        return [
+            *_cause(plans),
+            marked(
+                Tone.BAD,
+                prefixed("No safe fix. ", _advice(blocked)) if _advice(blocked) else "No safe fix.",
+            ),
+        ]
     advice = _advice(_causes(plans))
     return [*_cause(plans), *([marked(Tone.WARNING, advice)] if advice else [])]
 
@@ -79,4 +85,6 @@ def _fix(plans: Sequence[Plan]) -> str:
 def _advice(findings: Sequence[Finding]) -> str:
     advice = next((each.advice for each in findings if each.advice), ())
     # Advice of several lines belongs together.
-    return f"What to do: {advice[0] if len(advice) == 1 else 'see below'}" if advice else ""
+    return (
+        prefixed("What to do: ", advice[0] if len(advice) == 1 else "see below") if advice else ""
+    )

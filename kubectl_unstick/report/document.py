@@ -25,7 +25,7 @@ def document(report: Report, options: Options | None) -> Json:
     error = f"ended by signal {report.signal}" if report.signal else next(iter(failures), "")
     optional = {
         "run": report.run,
-        "warnings": [each._asdict() for each in report.alerts],
+        "warnings": [{"text": each.text, "command": each.command} for each in report.alerts],
         "ignored": [
             {"object": ref.as_json(), "reason": reason}
             for ref, reason in report.ignored.items()
@@ -49,7 +49,10 @@ def document(report: Report, options: Options | None) -> Json:
             for each in report.outcomes
         ],
         "groups": [_group(group) for group in report.groups],
-        "unread": [each._asdict() for each in report.unread.values()],
+        "unread": [
+            {"resource": each.resource, "namespace": each.namespace, "reason": each.reason}
+            for each in report.unread.values()
+        ],
         "keptVolumes": [each._asdict() for each in report.kept_volumes],
         "keptSnapshots": [_kept_snapshot(each) for each in report.kept_snapshots],
         "alsoDeleted": [

@@ -1,13 +1,19 @@
-"""Past runs, as tables and as JSON."""
+"""Past runs, and the volumes that they kept, as tables and as JSON."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from kubectl_unstick.model.history import PastRun
 from kubectl_unstick.model.objects import Json
-from kubectl_unstick.model.text import count
+from kubectl_unstick.model.results import RestingVolume
+from kubectl_unstick.model.text import Advice, count
+from kubectl_unstick.model.times import format_duration, format_time
+from kubectl_unstick.report.results import how_to_destroy
 from kubectl_unstick.report.tables import Style, paragraphs
+
+_HEADERS = ("VOLUME", "SIZE", "STATUS", "KEPT FOR", "CLAIM", "RUN")
 
 
 def ending(run: PastRun) -> str:
@@ -38,7 +44,7 @@ def _run_in_words(run: str, _: str, context: str, steps: str, end: str, command:
     """The id tells when it started."""
     return [
         f"{run}: {count(int(steps), 'step')}, {end}{context and f', context {context}'}",
-        f"  {command}",
+        Advice("  ", command),
     ]
 
 
@@ -96,4 +102,32 @@ def as_json(run: PastRun) -> Json:
             }
             for step in run.steps
         ],
+    }
+
+
+def kept_table(style: Style, volumes: Sequence[RestingVolume]) -> list[str]:
+    rows = [
+        [
+            each.volume.name,
+            each.size,
+            each.phase,
+            format_duration(time.time() - each.since) if each.since else "",
+            each.volume.claim,
+            each.run,
+            Advice("", each.reuse),
+            how_to_destroy(each.volume),
+        ]
+        for each in volumes
+    ]
+    return style.table((*_HEADERS, "TO REUSE IT", "TO DESTROY ITS DATA"), rows)
+
+
+def kept_as_json(resting: RestingVolume) -> Json:
+    return {
+        **resting.volume._asdict(),
+        "size": resting.size,
+        "phase": resting.phase,
+        "run": resting.run,
+        "since": format_time(resting.since) if resting.since else None,
+        "reuse": resting.reuse,
     }

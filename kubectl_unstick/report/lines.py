@@ -8,17 +8,8 @@ from enum import Enum
 
 import click
 
-from kubectl_unstick.model.text import visible
+from kubectl_unstick.model.text import Advice, as_advice, prefixed, visible
 
-# Advice ends with its command, after a colon. "kubectl is not on PATH" is a sentence.
-_COMMAND = re.compile(
-    r"(?:^|(?<=: )|(?<= to )(?=kubectl))(?:HELM_DRIVER=\S+ )?"
-    r"(?:kubectl|flux|argocd|aws|az|gcloud|printf|helm(?= (?:install|upgrade|rollback|uninstall"
-    r"|get|history|list|status|template)\b)) "
-    r"(?!(?:\S+ )?(?:is|was|has|can|cannot|will|would|did|does|fails|failed) )\S"
-)
-# A command that a sentence only mentions moves as one word.
-_MENTIONED = re.compile(r"(?<=see )kubectl [^)]*")
 # Stands in for a space that must stay. `visible` lets none through.
 HARD_SPACE = "\u00b7"
 
@@ -35,7 +26,7 @@ class Tone(Enum):
         return click.style(text, fg=self.value, bold=self.value is None or None) if text else ""
 
 
-class Marked(str):
+class Marked(Advice):
     """A line or a cell that is coloured where colour is on."""
 
     tone: Tone
@@ -50,13 +41,20 @@ class Finished(str):
 
 
 def marked(tone: Tone, text: str) -> Marked:
-    result = Marked(text)
+    advice = as_advice(text)
+    result = Marked(advice.text, advice.command)
+
     result.tone = tone
     return result
 
 
 def toned_like(source: str, text: str) -> str:
     return marked(source.tone, text) if isinstance(source, Marked) else text
+
+
+def unindented(line: str, indent: str) -> Advice:
+    advice = as_advice(line)
+    return Advice(advice.text.removeprefix(indent), advice.command)
 
 
 def about(subject: str, detail: str) -> str:
@@ -66,18 +64,16 @@ def about(subject: str, detail: str) -> str:
 
 
 def bullet(advice: str) -> str:
-    return advice if advice.startswith(" ") else f"> {advice}"
+    return advice if advice.startswith(" ") else prefixed("> ", advice)
 
 
 def indented(indent: str, line: str) -> str:
     """Advice that is indented already is part of a manifest."""
-    return Verbatim(indent + line) if line.startswith(" ") else indent + line
-
-
-def split_command(text: str) -> tuple[str, str]:
-    """The prose, and the command that ends it, if one does."""
-    found = _COMMAND.search(text)
-    return (text[: found.start()].rstrip(), text[found.start() :]) if found else (text, "")
+    return (
+        Verbatim(indent + line)
+        if line.startswith(" ") and not as_advice(line).command
+        else prefixed(indent, line)
+    )
 
 
 def wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
@@ -86,8 +82,9 @@ def wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
     So a line is too wide only if it is one command or one name, which the terminal folds itself
     and still copies whole.
     """
-    prose, command = split_command(visible(text))
-    prose = _MENTIONED.sub(lambda found: found[0].replace(" ", HARD_SPACE), prose)
+    advice = as_advice(text)
+    prose, command = visible(advice.text).strip(), visible(advice.command)
+    prose += ":" if prose and command else ""
     lines: list[str] = []
     for line in textwrap.wrap(
         prose,
@@ -99,7 +96,7 @@ def wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
     ):
         if len(line) > width and not lines and first.strip():
             lines, line = [first.rstrip()], rest + line[len(first) :]
-        lines.append(_pulled_in(line, width).replace(HARD_SPACE, " "))
+        lines.append(_pulled_in(line, width))
     if command and not lines and first.strip():
         lines = [first.rstrip()]
     if command:

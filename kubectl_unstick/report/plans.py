@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, Plan, State, in_order
+from kubectl_unstick.model.findings import Finding, Plan, State, also_deleted_by, in_order
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
 from kubectl_unstick.model.text import some
@@ -144,3 +144,26 @@ def _alike(finding: Finding) -> Hashable:
 
 def _once(findings: Sequence[Finding]) -> list[Finding]:
     return list({(finding.ref, _alike(finding)): finding for finding in findings}.values())
+
+
+def also_deleted(style: Style, plans: Sequence[Plan]) -> list[str]:
+    """Folded by kind, except that each grave loss is named."""
+    found = also_deleted_by(plans)
+    several = spans_namespaces([*(each.ref for each in found), *(plan.target for plan in plans)])
+    rows = []
+    for group in style.fold(
+        found, lambda each: (each.ref if each.grave else each.ref.kind, each.certain)
+    ):
+        refs, causes = (
+            [each.ref for each in group],
+            dict.fromkeys(str(each.because) for each in group),
+        )
+        doubt = "" if group[0].certain else " (perhaps: a link could not be read)"
+        rows.append(
+            [objects_cell(refs), namespace_cell(refs, several), some(list(causes), 2) + doubt]
+        )
+    return style.table(("ALSO DELETED", "NAMESPACE", "GOES WITH"), rows, _in_words)
+
+
+def _in_words(objects: str, namespace: str, cause: str) -> list[str]:
+    return [f"Also deleted: {located(objects, namespace)}, with {cause}"]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.goals import GOALS
+from kubectl_unstick.model.goals import GOAL_FLAGS, applies
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status
 from kubectl_unstick.model.steps import allow_flag
-from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.text import Advice, count, prefixed, some
 from kubectl_unstick.report.lines import Tone, marked, toned_like
 from kubectl_unstick.report.tables import (
     Style,
@@ -53,7 +53,7 @@ def table(style: Style, report: Report) -> list[str]:
 
 
 def _result_in_words(objects: str, namespace: str, result: str) -> list[str]:
-    return [toned_like(result, f"{located(objects, namespace)}: {result}")]
+    return [toned_like(result, prefixed(f"{located(objects, namespace)}: ", result))]
 
 
 def kept_volumes(style: Style, report: Report) -> list[str]:
@@ -71,7 +71,8 @@ def kept_volumes(style: Style, report: Report) -> list[str]:
 
 def how_to_destroy(kept: KeptVolume) -> str:
     where = f"the storage system of {kept.driver}" if kept.driver else "the storage system"
-    return kept.destroy or f"delete {kept.handle or 'its disk'} in {where}"
+    by_hand = f"delete {kept.handle or 'its disk'} in {where}"
+    return Advice("", kept.destroy) if kept.destroy else by_hand
 
 
 def notes(style: Style, report: Report) -> list[str]:
@@ -120,14 +121,14 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
     ):
         words.append("--ignore-not-found")
     # An offer takes the place of the goal that was asked for.
-    plain = [word for word in words if word.partition("=")[0] not in GOALS]
+    plain = [word for word in words if word.partition("=")[0] not in GOAL_FLAGS]
     kinds = {outcome.target.kind for outcome in report.outcomes}
     offered = Counter(offer for each in needs for offer in each.offers)
     ways = {}
     for outcome in report.outcomes:
         for offer in outcome.needs.offers if outcome.needs else ():
             # Its flag would be rejected beside a target of another kind, or is meant for one alone.
-            fits_all = all(map(GOALS[offer.flag].applies_to, kinds)) and (
+            fits_all = all(applies(offer.flag, kind) for kind in kinds) and (
                 offered[offer] > 1 or len(report.outcomes) == 1
             )
             targets = plain if fits_all else [*outcome.target.words, *options.backup_flags]

@@ -1,16 +1,21 @@
-"""The result of `scan`: one entry for each root cause."""
+"""The result of `scan`: one entry for each root cause, in one cluster or in many."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import State
 from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
-from kubectl_unstick.model.results import Group
+from kubectl_unstick.model.objects import Json
+from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.results import Group, Report, fleet_exit_code
 from kubectl_unstick.model.steps import risk_names
-from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.text import Advice, count, some
+from kubectl_unstick.report import document as single
+from kubectl_unstick.report import results
 from kubectl_unstick.report.lines import Tone, about, bullet, indented, marked
 from kubectl_unstick.report.plans import age, risks
 from kubectl_unstick.report.tables import Style, located, namespace_cell, paragraphs
@@ -129,7 +134,7 @@ def _ways(group: Group) -> list[str]:
     for line in _remedy(group):
         if line in group.commands[:1]:
             lines.append("> or see the plan:" if lines else "> see the plan:")
-        lines.append(f"  {line}" if line in group.commands else bullet(line))
+        lines.append(Advice("  ", line) if line in group.commands else bullet(line))
     return lines
 
 
@@ -140,4 +145,55 @@ def _remedy(group: Group) -> list[str]:
     told = alike[:3] or ([] if group.commands else blocked[:1])
     advice = [*group.root.advice, *(line for finding in told for line in finding.advice)]
     offers = [f"{each.purpose}, use {each.flag}" for plan in group.plans for each in plan.offers]
-    return list(dict.fromkeys([*advice, *group.commands, *(offers if group.commands else ())]))
+    return list(
+        dict.fromkeys(
+            [
+                *advice,
+                *(Advice("", each) for each in group.commands),
+                *(offers if group.commands else ()),
+            ]
+        )
+    )
+
+
+def document(reports: Sequence[Report], options: Options) -> Json:
+    return {
+        "schemaVersion": single.SCHEMA_VERSION,
+        "exitCode": fleet_exit_code(reports),
+        "clusters": [single.document(each, options.in_context(each.context)) for each in reports],
+    }
+
+
+def names(reports: Sequence[Report]) -> Iterator[Sequence[str]]:
+    for report in reports:
+        for outcome in report.outcomes:
+            yield (*outcome.target.words, "--context", report.context)
+
+
+def overview(style: Style, reports: Sequence[Report]) -> list[str]:
+    groups = [group for report in reports for group in report.groups]
+    contexts = [report.context for report in reports for _ in report.groups]
+    if not style.width:
+        return tables(style, groups, contexts)
+    codes = [None if report.error else report.exit_code for report in reports]
+    stuck, healthy = codes.count(Exit.STUCK), codes.count(Exit.OK)
+    head = (
+        f"{count(len(reports), 'cluster')}: {stuck} with something stuck,"
+        f" {healthy} with nothing stuck, {len(reports) - stuck - healthy} with no answer"
+    )
+    return paragraphs([marked(Tone.STRONG, head)], entries(style, groups, contexts))[:-1]
+
+
+def remarks(style: Style, reports: Sequence[Report]) -> list[str]:
+    """For stderr. The errors come last, where they are seen."""
+    notes = [
+        f"{report.context}: {line}"
+        for report in reports
+        for line in (*results.notes(style, report), *results.caveats(style, report))
+    ]
+    errors = [
+        marked(Tone.BAD, f"error: context {report.context}: {report.error or 'interrupted'}")
+        for report in reports
+        if report.error or report.signal
+    ]
+    return notes + errors

@@ -7,13 +7,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from kubectl_unstick.model.objects import Ref
-from kubectl_unstick.model.text import visible
+from kubectl_unstick.model.text import as_advice, visible
 from kubectl_unstick.report.lines import (
     HARD_SPACE,
     Finished,
     Marked,
     Verbatim,
-    split_command,
+    unindented,
     wrap,
 )
 
@@ -44,7 +44,7 @@ class Style(NamedTuple):
             return self._painted(line, [visible(line)])
         lead = next(_LEAD.finditer(line))[0]
         return self._painted(
-            line, wrap(line[len(lead) :], self.width, lead, " " * (len(lead) or 2))
+            line, wrap(unindented(line, lead), self.width, lead, " " * (len(lead) or 2))
         )
 
     def table(self, headers: Row, rows: Sequence[Row], as_list: AsList | None = None) -> list[str]:
@@ -85,16 +85,17 @@ class Style(NamedTuple):
 
     def _cell(self, cell: str, width: int) -> list[str]:
         indent = _indent(cell)
-        return self._painted(cell, wrap(cell.lstrip(" "), width, indent, indent))
+        return self._painted(cell, wrap(cell, width, indent, indent))
 
     def _block(self, headers: Row, row: Row) -> list[str]:
         indent, room = _indent(row[0]), max(map(len, headers)) + 2
         lines = []
         for header, cell in zip(headers, row):
             label = indent + f"{header.capitalize()}:".ljust(room)
-            text = cell.lstrip(" ")
-            rest = indent if split_command(text)[1] else " " * len(label)
-            lines += self._painted(cell, wrap(text, self.width, label, rest)) if text else []
+            rest = indent if as_advice(cell).command else " " * len(label)
+            lines += (
+                self._painted(cell, wrap(cell, self.width, label, rest)) if cell.strip() else []
+            )
         return lines
 
     def _painted(self, source: str, lines: list[str]) -> list[str]:
@@ -119,7 +120,7 @@ def _indent(cell: str) -> str:
 
 def _share(width: int, columns: list[Row]) -> list[int] | None:
     """How wide each column may be, or None if they cannot stand side by side."""
-    if any(split_command(cell)[1] for column in columns for cell in column):
+    if any(as_advice(cell).command for column in columns for cell in column):
         return None
     widths = [max(len(visible(cell)) for cell in column) for column in columns]
     least = [

@@ -8,10 +8,10 @@ from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, Report
-from kubectl_unstick.model.text import count
+from kubectl_unstick.model.text import Advice, count
+from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.report.lines import Tone, marked
 from kubectl_unstick.report.tables import located
-from kubectl_unstick.run.grouping import roots
 
 _MOST_NAMES = 20
 
@@ -57,7 +57,7 @@ def summary(
     lines.append(f"Runs: {', '.join(runs) or 'none, so nothing was changed'}")
     if runs and not options.no_backup:
         words = ("history", *runs, "-o", "markdown", *options.backup_flags)
-        lines.append(f"For the ticket: {Commands().unstick(*words)}")
+        lines.append(Advice("For the ticket", Commands().unstick(*words)))
     return lines
 
 

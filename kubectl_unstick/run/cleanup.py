@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.kube.disks import Disk
-from kubectl_unstick.kube.stores import STORES
+from kubectl_unstick.cluster.view import required
+from kubectl_unstick.kube.storage import VOLUME_KINDS, Disk
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import KeptVolume, Status
 from kubectl_unstick.model.steps import Step
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.writes import Unexempt
 from kubectl_unstick.run.journal import Journal, JournalError
 from kubectl_unstick.run.session import Session
@@ -61,7 +62,7 @@ async def give_back(
         if problem:
             undo = session.options.commands.unstick("undo", loan.run, "--yes")
             session.report.error = UnstickError(
-                f"our {loan.what} is still in {loan.ref}: {problem}. Remove it: {undo}"
+                Advice(f"our {loan.what} is still in {loan.ref}: {problem}. Remove it", undo)
             )
             complete = False
     return complete
@@ -101,17 +102,17 @@ async def list_kept(session: Session, retained: Iterable[Object]) -> None:
     view, report = session.cluster.view(), session.report
 
     async def describe(before: Object) -> KeptVolume | None:
-        kind = STORES[before.kind]
-        store: Object | None = before
+        kind = VOLUME_KINDS[before.kind]
+        volume: Object | None = before
         with suppress(ApiError):
-            store = await view.get(before.ref.by_name)
-            if store and kind.policy(store) != "Retain":
+            volume = required(await view.get(before.ref.by_name))
+            if volume and kind.policy(volume) != "Retain":
                 return None
-        disk, handle = Disk.of(before), kind.handle_of(before)
+        disk, claim = Disk.of(before), kind.claim_of(before)
         destroy = disk.cloud_command(delete=True) if before.kind == VOLUME else ""
-        if store:
+        if volume:
             destroy = destroy_command(session.options.commands, before.ref)
-        owner = f"{handle.namespace}/{handle.name}" if handle else ""
+        owner = f"{claim.namespace}/{claim.name}" if claim else ""
         return KeptVolume(before.name, owner, disk.driver, disk.handle, destroy)
 
     unique = {each.ref.by_name: each for each in retained}

@@ -1,17 +1,19 @@
-"""Whether a plan may go ahead. Nothing here can change one."""
+"""Whether a plan may go ahead, and what the journal records of that. No plan is changed here."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.objects import Json, Ref
 from kubectl_unstick.model.options import Consent
 from kubectl_unstick.model.results import Needs
-from kubectl_unstick.model.steps import allow_flag
+from kubectl_unstick.model.steps import allow_flag, risk_names
+from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
-from kubectl_unstick.run.ticket import add_agreed
 
 
 async def obtain(session: Session, targets: Sequence[Target]) -> bool:
@@ -55,3 +57,18 @@ def refusal(plan: Plan, consent: Consent, *, will_ask: bool) -> str:
 
 def needs(plan: Plan) -> Needs:
     return Needs(plan.risks, tuple(plan.needed_flags), plan.offers)
+
+
+def add_agreed(record: Json, plans: Sequence[Plan]) -> None:
+    held: dict[tuple[str, str, str], dict[Ref, None]] = {}
+    for root in (root for plan in plans for root in roots(plan)):
+        detail = "; ".join([root.detail, *quotes(root.evidence)])
+        held.setdefault((root.cause.slug, root.held_by, detail), {})[root.ref] = None
+    record.setdefault("causes", []).extend(
+        {"cause": slug, "heldBy": held_by, "detail": detail, "objects": [r.described for r in refs]}
+        for (slug, held_by, detail), refs in held.items()
+    )
+    # Some risks belong to a step that sends nothing, and so has no line of its own.
+    record.setdefault("acceptedRisks", []).extend(
+        risk_names(risk for plan in plans for risk in plan.risks)
+    )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.kube.disks import Disk
-from kubectl_unstick.kube.storage import claim_ref, policy
+from kubectl_unstick.kube.storage import Disk, claim_ref, policy
 from kubectl_unstick.model.history import PastStep
 from kubectl_unstick.model.kinds import VOLUME
 from kubectl_unstick.model.objects import Object

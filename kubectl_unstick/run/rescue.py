@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.stores import STORES
+from kubectl_unstick.goals.rescue.volumes import lost_its_claim_with, volumes_of
+from kubectl_unstick.kube.storage import VOLUME_KINDS
 from kubectl_unstick.model.errors import UnstickError
-from kubectl_unstick.model.findings import Alert, Plan
+from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import INDEX_FILE, RESCUED, SECRETS_FILE
 from kubectl_unstick.model.kinds import NAMESPACE, SECRET
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.model.steps import Step
-from kubectl_unstick.model.text import count, some
-from kubectl_unstick.planning.guards import Planner
-from kubectl_unstick.planning.rescue.volumes import lost_its_claim_with, stores_of
+from kubectl_unstick.model.text import Advice, count, some
+from kubectl_unstick.planning.planner import Planner
 from kubectl_unstick.run.journal import Journal, rewrite
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
@@ -31,7 +31,7 @@ from kubectl_unstick.run.writer import Writer
 from kubectl_unstick.safety.retain import retention
 
 if TYPE_CHECKING:
-    from kubectl_unstick.planning.rescue.saved import SavedNamespace
+    from kubectl_unstick.goals.rescue.saved import SavedNamespace
 
 # A dead webhook can hold a write for 30s, and the content does not wait that long.
 _HEAD_START = 2.0
@@ -70,14 +70,14 @@ class NamespaceRescue:
     async def plan(self, context: CheckContext, target: Ref) -> Plan:
         if target.by_name not in self._saved:
             return await self._planner(context, target)
-        from kubectl_unstick.planning.rescue.plan import plan
+        from kubectl_unstick.goals.rescue.plan import plan
 
         return await plan(context, target, self._saved[target.by_name])
 
     def finish(self) -> None:
         """However the run ends."""
         for ref, saved in self._saved.items() if self._may_write else ():
-            from kubectl_unstick.planning.rescue.summary import next_steps
+            from kubectl_unstick.goals.rescue.summary import next_steps
 
             self._session.report.note(self._update_files(saved))
             if saved.is_back and ref not in self._restored:
@@ -88,7 +88,7 @@ class NamespaceRescue:
             f"{problem}. The rescue goes on from memory, and cannot keep the workloads. To save"
             " them, run it now in another terminal too, with --backup-dir"
         )
-        self._session.alert([Alert(text)])
+        self._session.alert([Advice(text)])
 
     async def _retain(self, targets: Sequence[Target]) -> None:
         if not self._may_write:
@@ -98,7 +98,7 @@ class NamespaceRescue:
         steps = {step: target for target, listed in zip(targets, found) for step in listed}
         kept = [str(step.ref) for step in await self._apply(self._writer, steps)]
         if kept and self._journal.has_failed:
-            self._session.alert([Alert(f"we set Retain on {', '.join(kept)}")])
+            self._session.alert([Advice(f"we set Retain on {', '.join(kept)}")])
         elif kept and not self._session.options.consent.yes:
             text = (
                 f"we set Retain on {some(kept)} without asking, since"
@@ -106,25 +106,26 @@ class NamespaceRescue:
                 " it back"
             )
             undo = self._session.options.commands.unstick("undo", self._session.run)
-            self._session.alert([Alert(text, undo)])
+            self._session.alert([Advice(text, undo)])
 
     async def _retentions(self, view: View, target: Target) -> list[Step]:
         try:
-            namespace, stores = await asyncio.gather(
-                view.get(target.ref.by_name), stores_of(view, target.ref.name)
+            found, volumes = await asyncio.gather(
+                view.get(target.ref.by_name), volumes_of(view, target.ref.name)
             )
+            namespace = required(found)
         except UnstickError:
             # The plan meets the same error, and reports it.
             return []
         if namespace and not namespace.deleting:
-            stores = [each for each in stores if lost_its_claim_with(namespace, each)]
-        context = self._session.context(view, Mode.WRITE, target.progress)
-        fragile = (each for each in stores if STORES[each.kind].policy(each) != "Retain")
-        return [step for store in fragile for step in retention(context, store).steps]
+            volumes = [each for each in volumes if lost_its_claim_with(namespace, each)]
+        context = self._session.context(view, Mode.WRITE, target)
+        fragile = (each for each in volumes if VOLUME_KINDS[each.kind].policy(each) != "Retain")
+        return [step for volume in fragile for step in retention(context, volume).steps]
 
     async def _capture(self, target: Target) -> None:
-        from kubectl_unstick.planning.rescue.capture import capture
-        from kubectl_unstick.planning.rescue.saved import load
+        from kubectl_unstick.goals.rescue.capture import capture
+        from kubectl_unstick.goals.rescue.saved import load
 
         session, ref = self._session, target.ref.by_name
         runs = session.history.rescues(session.identity, ref.name)
@@ -140,8 +141,8 @@ class NamespaceRescue:
             await self._save(target, saved)
 
     async def _save(self, target: Target, saved: SavedNamespace) -> None:
-        from kubectl_unstick.planning.rescue.plan import saving
-        from kubectl_unstick.planning.rescue.summary import where_secrets_are
+        from kubectl_unstick.goals.rescue.plan import saving
+        from kubectl_unstick.goals.rescue.summary import where_secrets_are
 
         journal, options = self._journal, self._session.options
         if journal.folder:
@@ -162,12 +163,14 @@ class NamespaceRescue:
         results = await writer.apply({step: [target.ref] for step, target in steps.items()})
         applied = [step for step, result in results.items() if result.status is Status.APPLIED]
         for step in applied:
-            steps[step].progress.add(step, self._session.cluster.client.now())
+            steps[step].earlier = steps[step].earlier.plus(
+                [step], self._session.cluster.client.now()
+            )
         return applied
 
     def _update_files(self, saved: SavedNamespace) -> list[str]:
         """Removes the copy of each Secret that is back. Returns what there is to tell."""
-        from kubectl_unstick.planning.rescue.saved import documents
+        from kubectl_unstick.goals.rescue.saved import documents
 
         held = saved.objects(SECRET)
         left = [each.raw for each in held if each.name not in saved.verified]

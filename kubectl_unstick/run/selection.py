@@ -1,19 +1,27 @@
-"""From the words on the command line to targets, as kubectl reads them."""
+"""From the words on the command line, and from manifests, to targets, as kubectl reads them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
 
-from kubectl_unstick.cluster.view import View
-from kubectl_unstick.model.errors import UsageError
-from kubectl_unstick.model.findings import Plan, Standing
-from kubectl_unstick.model.goals import GOALS
-from kubectl_unstick.model.kinds import RELEASE, Kind
+from kubectl_unstick.cluster.view import View, required
+from kubectl_unstick.kube.crds import unserved
+from kubectl_unstick.model.errors import Exit, UsageError
+from kubectl_unstick.model.findings import Plan, Standing, Unread
+from kubectl_unstick.model.goals import GOAL_FLAGS, applies
+from kubectl_unstick.model.kinds import NAMESPACE, RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
-from kubectl_unstick.model.options import Purpose
+from kubectl_unstick.model.options import Manifested, Purpose
+from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.text import count
 from kubectl_unstick.planning.ignoring import reason_to_skip
+from kubectl_unstick.planning.survey import suspects_of
 from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.target import fine
+
+_ALMOST_THE_SAME = 0.85
 
 
 async def resolve_targets(session: Session) -> list[Ref]:
@@ -22,9 +30,7 @@ async def resolve_targets(session: Session) -> list[Ref]:
     view, options, namespace = session.cluster.view(), session.options, session.namespace
     refs, selection = [], options.selection
     if selection.manifests:
-        from kubectl_unstick.run.manifest_targets import resolve
-
-        refs = await resolve(session, view)
+        refs = await _manifested(session, view)
         for kind in {ref.kind for ref in refs}:
             _check_goals(options.goals, kind)
     for typed, name in selection.named():
@@ -46,17 +52,17 @@ async def resolve_targets(session: Session) -> list[Ref]:
     return list(dict.fromkeys(refs))
 
 
-async def is_left_out(session: Session, view: View, plan: Plan) -> bool:
-    """`-l`, `--all` and `-A` take what is stuck and not ignored. The report counts the rest."""
+async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:
+    """`-l`, `--all` and `-A` take what is stuck and not ignored. The rest ends without a word."""
     options, standing = session.options, plan.standing(view.now)
     if not options.selection.selects:
-        return False
+        return None
     if standing is not Standing.STUCK and not (standing is Standing.YOUNG and options.intent.wait):
         session.report.too_young += standing is Standing.YOUNG
-        return True
+        return fine(replace(plan, exit=Exit.OK), "")
     if reason := await reason_to_skip(view, options.intent.config, plan):
         session.report.ignored[plan.target] = reason
-    return bool(reason)
+    return Outcome(plan.target, Exit.OK, "") if reason else None
 
 
 def note_ignored(session: Session) -> None:
@@ -77,5 +83,93 @@ async def kind_named(view: View, typed: str, also_suggest: Iterable[str] = ()) -
 
 def _check_goals(flags: Iterable[str], kind: Kind) -> None:
     for flag in flags:
-        if not GOALS[flag].applies_to(kind):
+        if flag in GOAL_FLAGS and not applies(flag, kind):
             raise UsageError(f"{flag} does not apply to a {kind.name}")
+
+
+async def _manifested(session: Session, view: View) -> list[Ref]:
+    """An object whose kind is not served gets its outcome here, and is no target."""
+    refs, outcomes, given = [], {}, session.options.namespace
+    for each in session.options.selection.manifests:
+        kind = await _kind(view, each)
+        if kind is None:
+            outcome = await _without_kind(session, view, each)
+            outcomes[outcome.target] = outcome
+        elif not kind.namespaced:
+            refs.append(Ref(kind, "", each.name))
+        elif given and each.namespace not in ("", given):
+            raise UsageError(
+                f"{each.place}: the object is in namespace {each.namespace}, but -n says {given}"
+            )
+        else:
+            refs.append(Ref(kind, each.namespace or session.namespace, each.name))
+    session.report.outcomes += outcomes.values()
+    return refs
+
+
+async def _kind(view: View, named: Manifested) -> Kind | None:
+    resources, written = await view.api_resources(), _as_written(named)
+    alike = (kind for kind in resources.served if kind.name.lower() == written.plural)
+    found = (resources.find(written.api_version, kind.name) for kind in alike)
+    if kind := next(filter(None, found), None):
+        return kind
+    # A slip, such as `v1` for a Deployment, must not read as "it has gone".
+    known = {each.name: each for each in resources.served if each.built_in and written.built_in}
+    if written.group not in dict(resources.dead):
+        for name in get_close_matches(named.kind, known, 1, _ALMOST_THE_SAME):
+            raise _slip(named, known[name])
+    return None
+
+
+async def _without_kind(session: Session, view: View, named: Manifested) -> Outcome:
+    kind = _as_written(named)
+    ref = Ref(kind, named.namespace or session.options.namespace, named.name)
+    why: str | None
+    if kind.group in dict((await view.api_resources()).dead):
+        why = f"the API {kind.group} does not answer"
+    elif any(each.name == kind.name for each in await unserved(view)):
+        why = "its CRD serves no version"
+    else:
+        why = await _look_in_other_groups(view, named, named.namespace or session.namespace)
+    if why:
+        return Outcome(ref, Exit.CANNOT_TELL, f"cannot tell whether {ref} has gone: {why}")
+    return Outcome(ref, Exit.OK, f"gone: the server has no {named.kind} in {named.api_version}")
+
+
+async def _look_in_other_groups(view: View, named: Manifested, namespace: str) -> str | None:
+    """Refuses an apiVersion that misses a live object. Returns what could not be read."""
+    unread = None
+    for kind in (await view.api_resources()).stored():
+        if named.kind.lower() in (kind.name.lower(), kind.plural):
+            ref = Ref(kind, namespace if kind.namespaced else "", named.name)
+            if found := await view.get(ref):
+                raise _slip(named, kind)
+            if isinstance(found, Unread):
+                unread = f"you may not get {kind.resource}, which may be what is meant"
+    return unread
+
+
+def _slip(named: Manifested, meant: Kind) -> UsageError:
+    return UsageError(
+        f"{named.place}: {named.api_version} has no {named.kind};"
+        f" did you mean {meant.name} of {meant.api_version}?"
+    )
+
+
+def _as_written(named: Manifested) -> Kind:
+    group, _, version = named.api_version.lower().rpartition("/")
+    return Kind(group, version, named.kind, named.kind.lower())
+
+
+async def types(view: View) -> list[str]:
+    return [kind.resource for kind in (await view.api_resources()).stored()]
+
+
+async def namespaces(view: View) -> list[str]:
+    return [obj.name for obj in required(await view.objects(NAMESPACE, whole=False))]
+
+
+async def stuck_names(view: View, typed: str, namespace: str) -> list[str]:
+    return [
+        ref.name for ref in await suspects_of(view, await kind_named(view, typed), namespace, "")
+    ]

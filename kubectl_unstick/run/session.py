@@ -1,28 +1,83 @@
-"""What every command that reaches a cluster works with."""
+"""What every command that reaches a cluster works with, and the limit on its time."""
 
 from __future__ import annotations
 
 import asyncio
+import signal
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from kubectl_unstick.checks.registry import explain
 from kubectl_unstick.cluster.view import Cluster, View
-from kubectl_unstick.context import CheckContext, Mode, TargetProgress, Walk
-from kubectl_unstick.model.errors import OutOfTimeError
-from kubectl_unstick.model.findings import Alert, Plan
+from kubectl_unstick.context import CheckContext, Mode, Walk
+from kubectl_unstick.model.errors import BugError, OutOfTimeError, UnstickError
+from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import ClusterId
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import new_run_id
-from kubectl_unstick.planning.explain import explain
-from kubectl_unstick.planning.guards import Planner, make_plan
-from kubectl_unstick.run.clock import Clock
+from kubectl_unstick.planning.planner import Planner, make_plan
 from kubectl_unstick.run.history import History
+from kubectl_unstick.run.target import Target
 
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 T = TypeVar("T")
+
+
+class Clock:
+    def __init__(self, timeout: float | None, report: Report) -> None:
+        self._deadline = time.monotonic() + (timeout or float("inf"))
+        self.report = report
+        self._paused = False
+        self._work: asyncio.Future[Any] | None = None
+
+    def listen(self) -> Clock:
+        """From now on, signals go to this clock and to no earlier one."""
+        for number in SIGNALS:
+            # `nohup` asks us to outlive the terminal.
+            if not (number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN):
+                asyncio.get_running_loop().add_signal_handler(number, self._interrupt, number)
+        return self
+
+    async def limit(self, work: Awaitable[object]) -> bool:
+        """Whether the work ran to its end. Nothing outside it is ever cut short."""
+        self._work = asyncio.ensure_future(work)
+        while not self._work.done():
+            left = self._deadline - time.monotonic()
+            if self.report.signal or (left <= 0 and not self._paused):
+                self._work.cancel()
+            try:
+                await asyncio.wait([self._work], timeout=min(1, max(left, 0.1)))
+            except asyncio.CancelledError:
+                self._work.cancel()
+                raise
+        if self._work.cancelled():
+            return False
+        error = self._work.exception()
+        if error and not isinstance(error, UnstickError):
+            raise BugError(error)
+        self._work.result()
+        return True
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        started, self._paused = time.monotonic(), True
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - started
+            self._paused = False
+
+    def _interrupt(self, number: int) -> None:
+        self.report.signal = self.report.signal or number
+        if self._work:
+            self._work.cancel()
 
 
 class SignalledError(Exception):
@@ -39,7 +94,7 @@ class Frontend(Protocol):
 
     def progress(self, text: str) -> None: ...
 
-    def alert(self, alert: Alert) -> None: ...
+    def alert(self, alert: Advice) -> None: ...
 
 
 @dataclass
@@ -74,16 +129,23 @@ class Session:
         view = self.cluster.view()
         # Every command needs discovery next.
         system, _ = await asyncio.gather(
-            view.try_get(Ref(NAMESPACE, "", "kube-system")), view.api_resources()
+            view.get(Ref(NAMESPACE, "", "kube-system")), view.api_resources()
         )
         self.identity = ClusterId(self.report.server, system.uid if system else "")
 
-    async def plan(
-        self, planner: Planner, view: View, target: Ref, mode: Mode, progress: TargetProgress
-    ) -> Plan:
-        return await make_plan(planner, self.context(view, mode, progress), target)
+    async def plan(self, planner: Planner, view: View, target: Target, mode: Mode) -> Plan:
+        try:
+            return await make_plan(planner, self.context(view, mode, target), target.ref)
+        except UnstickError:
+            raise
+        except Exception as error:
+            # So that the other targets go on.
+            view.bug = BugError(error)
+            raise view.bug from error
+        finally:
+            self.report.error = view.bug or self.report.error
 
-    def context(self, view: View, mode: Mode, progress: TargetProgress) -> CheckContext:
+    def context(self, view: View, mode: Mode, target: Target) -> CheckContext:
         options = self.options
         return CheckContext(
             view,
@@ -92,12 +154,16 @@ class Session:
             mode,
             Walk(explain),
             self.run,
-            progress,
-            self._saved,
-            options.purpose,
+            earlier=target.earlier,
+            earlier_goal=target.earlier_goal,
+            probe_all=target.probe_all,
+            saved=self._saved,
+            purpose=options.purpose,
+            ignore_not_found=options.ignore_not_found,
+            selects=options.selection.selects,
         )
 
-    def alert(self, alerts: Sequence[Alert]) -> None:
+    def alert(self, alerts: Sequence[Advice]) -> None:
         self.report.alerts += alerts
         for each in alerts:
             self.frontend.alert(each)

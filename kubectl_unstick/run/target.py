@@ -1,34 +1,45 @@
-"""One target on its way through the loop."""
+"""One target on its way through the loop, and whether its latest plan ends its run."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from kubectl_unstick.context import TargetProgress
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Needs, Outcome
-from kubectl_unstick.model.steps import Step
+from kubectl_unstick.model.steps import EarlierSteps, Step
+from kubectl_unstick.model.text import some
+from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.model.waits import LONGEST_WAIT_FOR_AGE, WaitFor
+
+_ATTEMPTS = 5
 
 
 @dataclass(eq=False)
 class Target:
     ref: Ref
-    plan: Plan
-    progress: TargetProgress = field(default_factory=TargetProgress)
+    # The latest. Before the first round it is empty.
+    plan: Plan = field(init=False)
+    # These three are for its next plan. `CheckContext` describes them.
+    earlier: EarlierSteps = field(default_factory=EarlierSteps)
+    earlier_goal: str | None = None
+    probe_all: bool = False
     # The steps that the user has been shown, with the risks that they had then.
     shown: dict[Step, Step] | None = None
     agreed: bool = False
     _attempts: Counter[Step] = field(default_factory=Counter)
     # Why its latest write did not go through.
     setback: str = ""
-    # Until when its dead end may still be a passing state.
-    doubt_until: float = 0
     # From its last plan that had steps, for when the goal is reached.
     notes: list[str] = field(default_factory=list)
     outcome: Outcome | None = None
+
+    def __post_init__(self) -> None:
+        self.plan = Plan(self.ref)
 
     @property
     def news(self) -> list[Step]:
@@ -59,6 +70,67 @@ class Target:
     def end(self, exit: Exit, text: str, needs: Needs | None = None) -> None:
         stuck = exit in (Exit.STUCK, Exit.NEEDS_CONSENT)
         self.outcome = Outcome(self.ref, exit, text, self.plan if stuck else None, needs)
+
+    def dead_end(self, now: float) -> tuple[Exit, str] | None:
+        plan, earlier = self.plan, self.earlier
+        if blocked := plan.having(State.BLOCKED):
+            return Exit.STUCK, f"no safe fix: {_tell(plan, blocked[0])}"
+        for step in self.ready_steps:
+            if not step.optional and self.attempts(step) >= _ATTEMPTS:
+                why = self.setback or "something keeps undoing it"
+                return (
+                    Exit.ERROR if self.setback else Exit.STUCK,
+                    f'gave up on "{step.summary}" after {_ATTEMPTS} tries: {why}',
+                )
+        left = plan.having(State.LEFT)
+        if left and not plan.has_work:
+            later = any(
+                step.ref != plan.target and step.action is not Action.UNEXEMPT
+                for step in plan.steps
+            )
+            last_write = max(earlier.started, earlier.last_work)
+            if not (later and now < last_write + WaitFor.NEXT_WAVE.seconds):
+                return Exit.STUCK, f"still stuck: {_tell(plan, left[0])}"
+        return None
+
+
+def fine(plan: Plan, text: str) -> Outcome:
+    """For a plan that has found nothing to do. It is exit 0 only if no read was missing."""
+    if plan.exit is not Exit.OK or not plan.unread:
+        return Outcome(plan.target, plan.exit, text)
+    names = some(sorted({each.resource for each in plan.unread}))
+    seen = f" As far as we can see: {text}" if text else ""
+    why = f"cannot tell whether {plan.target.described} is stuck: could not read {names}.{seen}"
+    return Outcome(plan.target, Exit.CANNOT_TELL, why)
+
+
+def too_young(plan: Plan, now: float) -> str:
+    """Why we will not wait for it to count as stuck."""
+    left = plan.due - now
+    if left <= (0 if plan.target.kind == RELEASE else LONGEST_WAIT_FOR_AGE):
+        return ""
+    if any(finding.grace_ends for finding in plan.chain):
+        return (
+            "waiting, not stuck: a grace period, and then --older-than,"
+            f" end in {format_duration(left)}"
+        )
+    live = "; its helm may still be at work" if plan.target.kind == RELEASE else ""
+    return (
+        f"too young to count as stuck for another {format_duration(left)}{live} (see --older-than)"
+    )
+
+
+def awaited(plan: Plan) -> str:
+    """What a plan without work is waiting for."""
+    holders = plan.having(State.WAITING, State.FIXABLE)
+    waiting = [each for each in holders if not each.children] or holders
+    return _tell(plan, waiting[0]) if waiting else f"until {plan.goal}"
+
+
+def _tell(plan: Plan, finding: Finding) -> str:
+    subject = "" if finding.ref.by_name == plan.target.by_name else f"{finding.ref}: "
+    held_by = f"{finding.held_by}: " if finding.finalizer else ""
+    return f"{subject}{held_by}{finding.detail}"
 
 
 def _by_name(step: Step) -> Step:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from kubectl_unstick.cluster.view import required
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.storage import policy
-from kubectl_unstick.kube.stores import STORES, served
+from kubectl_unstick.kube.storage import VOLUME_KINDS, policy, served
 from kubectl_unstick.kube.webhooks import all_webhooks
 from kubectl_unstick.model.actions import EXEMPTING, Action, Undo
 from kubectl_unstick.model.causes import Cause
@@ -22,7 +22,7 @@ from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.unstick import unstick
 from kubectl_unstick.safety.admission.exemptions import restoration
-from kubectl_unstick.safety.fallout.pending import is_going
+from kubectl_unstick.safety.fallout.ownership import is_going
 
 # The kinds that a saved copy brings back whole, and what each then does.
 _STATELESS = {
@@ -55,7 +55,7 @@ async def undo(session: Session) -> None:
 
     async def plan(context: CheckContext, target: Ref) -> Plan:
         findings = await _exemptions(context, name)
-        if missing and not (findings or context.progress.underway):
+        if missing and not (findings or context.earlier):
             raise missing
         return await _plan(context, target, findings, run, kept)
 
@@ -90,10 +90,9 @@ async def _plan(
     run: PastRun | None,
     kept: dict[Ref, str],
 ) -> Plan:
-    if run and any(
-        step.action in EXEMPTING and context.view.is_unread(step.ref.kind) for step in run.steps
-    ):
-        raise UnstickError(next(iter(context.view.unread.values())).reason)
+    for done in run.steps if run else ():
+        if done.action in EXEMPTING:
+            required(await context.view.objects(done.ref.kind))
     notes = [f"Run {run.id}: {run.problem}"] if run and run.problem else []
     for done in reversed(run.steps) if run else ():
         if not done.may_have_applied or done.action.undo is Undo.NOTHING:
@@ -121,7 +120,7 @@ async def _plan(
             )
     if findings:
         return Plan(target, findings, goal="", notes=notes)
-    reverted = len(context.progress.applied)
+    reverted = len(context.earlier.applied)
     return Plan(
         target,
         result=f"{count(reverted, 'step')} reverted" if reverted else "nothing to revert",
@@ -140,7 +139,7 @@ async def _reversal(context: CheckContext, done: PastStep) -> Step | None:
         raise _IrreversibleError(
             "that is final" + (f"; a copy is in {done.saved}" if done.saved else "")
         )
-    obj = await context.view.get(done.ref)
+    obj = required(await context.view.get(done.ref))
     if obj is None:
         raise _IrreversibleError(
             "the object has gone" + (f"; a copy is in {done.saved}" if done.saved else "")
@@ -189,28 +188,28 @@ async def _guards(context: CheckContext, done: PastStep, obj: Object) -> list[Ch
     return []
 
 
-async def _while_in_use(context: CheckContext, store: Object) -> list[Change]:
+async def _while_in_use(context: CheckContext, volume: Object) -> list[Change]:
     """Delete is safe only where nothing is about to release the volume or the snapshot."""
-    kind, view = STORES[store.kind], context.view
-    named = kind.handle_of(store) if store.kind != VOLUME or store.phase == "Bound" else None
-    current = await served(view, [kind.handle])
-    handle = await view.try_get(replace(named, kind=current[0])) if named and current else None
-    if handle is None:
+    kind, view = VOLUME_KINDS[volume.kind], context.view
+    named = kind.claim_of(volume) if volume.kind != VOLUME or volume.phase == "Bound" else None
+    current = await served(view, [kind.claim])
+    claim = await view.get(replace(named, kind=current[0])) if named and current else None
+    if not claim:
         raise _IrreversibleError(
             "Delete would destroy its data: we see nothing that it is bound to"
         )
-    for obj in (handle, store):
+    for obj in (claim, volume):
         if await is_going(context, obj, if_unread=True):
             raise _IrreversibleError(f"Delete would destroy its data: {obj.ref} may be about to go")
-    paths = (("status", "phase"),) if store.kind == VOLUME else ()
+    paths = (("status", "phase"),) if volume.kind == VOLUME else ()
     return [
-        Change.guard(store, *path)
+        Change.guard(volume, *path)
         for path in (*paths, ("spec", kind.back_link), ("metadata", "deletionTimestamp"))
     ]
 
 
 async def _recreation(context: CheckContext, done: PastStep) -> Step | None:
-    if await context.view.get(done.ref.by_name):
+    if required(await context.view.get(done.ref.by_name)):
         return None
     copy = saved_copy(done)
     if copy is None:

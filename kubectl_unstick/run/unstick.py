@@ -7,29 +7,34 @@ from collections.abc import Sequence
 
 from kubectl_unstick import __version__
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
-from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import PastRun, PastStep
 from kubectl_unstick.model.kinds import RELEASE, RUN
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.results import Status
-from kubectl_unstick.planning.guards import Planner
+from kubectl_unstick.model.steps import EarlierSteps
+from kubectl_unstick.planning.planner import Planner, planner_for
 from kubectl_unstick.run import cleanup
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.journal import Journal
 from kubectl_unstick.run.loop import Loop
 from kubectl_unstick.run.rescue import NamespaceRescue
-from kubectl_unstick.run.selection import note_ignored
+from kubectl_unstick.run.selection import note_ignored, resolve_targets
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 from kubectl_unstick.run.writer import Writer
 
 
+async def fix(session: Session) -> None:
+    refs = await session.in_time(resolve_targets(session))
+    await unstick(session, planner_for(session.options.goals), refs)
+
+
 async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> None:
     report, options = session.report, session.options
-    targets = [Target(ref, Plan(ref)) for ref in refs]
+    targets = [Target(ref) for ref in refs]
     interrupted = _unfinished_runs(session, refs)
     resumed = await session.in_time(_resume(session, targets, interrupted)) if interrupted else []
     journal = Journal(
@@ -112,7 +117,8 @@ async def _resume(session: Session, targets: list[Target], runs: list[PastRun]) 
     carried_on = set()
     for ((run_id, name), steps), is_same in zip(done.items(), same):
         if is_same:
-            by_name[name].progress.inherited.update(step.action for step in steps)
+            inherited = by_name[name].earlier.inherited | {step.action for step in steps}
+            by_name[name].earlier = EarlierSteps(inherited=inherited)
             carried_on.add(run_id)
     return [run for run in runs if run.id in carried_on]
 
@@ -122,11 +128,11 @@ async def _is_same(session: Session, view: View, name: Ref, steps: list[PastStep
     uids = {ref.uid for step in steps for ref in (step.ref, *step.targets) if ref.by_name == name}
     try:
         if name.kind == RELEASE:
-            from kubectl_unstick.checks.helm.lookup import read
+            from kubectl_unstick.checks.helm.releases import read
 
             release = await read(view, name, session.options.intent.helm_driver)
             return release is None or uids == {""} or release.ref.uid in uids
-        now = None if name.kind == RUN else await view.get(name)
+        now = None if name.kind == RUN else required(await view.get(name))
     except UnstickError:
         # The plan meets the same error, and reports it.
         return False

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubectl_unstick.cluster.client import IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import required
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.kinds import CLAIM, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
@@ -46,7 +47,7 @@ class Writer:
             if step.write is None and step.action not in (Action.TAKE_ALONG, Action.SAVE):
                 return Result(Status.APPLIED)
             try:
-                before = await view.get(step.ref)
+                before = required(await view.get(step.ref))
             except ApiError as error:
                 return Result(Status.FAILED if error.forbidden else Status.STALE, str(error))
             if step.write is None:

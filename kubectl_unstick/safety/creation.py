@@ -5,18 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.matching import class_of, quantity
+from kubectl_unstick.kube.binding import class_of, quantity
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.findings import Finding, State, Unread
 from kubectl_unstick.model.kinds import CLAIM, QUOTA
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Step
+from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Create
 from kubectl_unstick.safety.admission.probes import Reason, refusals
-
-# The quota controller notices a deletion within seconds.
-_QUOTA_CATCHES_UP = 60.0
 
 
 async def proved(context: CheckContext, findings: list[Finding]) -> list[Finding]:
@@ -26,7 +24,7 @@ async def proved(context: CheckContext, findings: list[Finding]) -> list[Finding
     dead_ends, early = [], set()
     for step, refusal in refused.items():
         said = refusal.said
-        if "exceeded quota" in said and (context.progress.underway or not step.ready):
+        if "exceeded quota" in said and (context.earlier or not step.ready):
             said = await _over_quota(context, step, said)
             early.add(step)
         if said and refusal.reason in (Reason.FORBIDDEN, Reason.OTHER):
@@ -56,9 +54,9 @@ async def proved(context: CheckContext, findings: list[Finding]) -> list[Finding
 async def _over_quota(context: CheckContext, step: Step, said: str) -> str:
     """The old claim still counts, so a full quota is no obstacle. One that is overdrawn is."""
     if step.ready:
-        return "" if context.view.now < context.progress.last_work + _QUOTA_CATCHES_UP else said
-    quotas = await context.view.try_list(QUOTA, step.ref.namespace)
-    if quotas is None:
+        return "" if context.wait_for(WaitFor.QUOTA, context.earlier.last_work) else said
+    quotas = await context.view.objects(QUOTA, step.ref.namespace)
+    if isinstance(quotas, Unread):
         return said
     assert isinstance(step.write, Create)
     claim = Object(CLAIM, step.write.manifest)

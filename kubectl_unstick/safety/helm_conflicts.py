@@ -40,7 +40,7 @@ def with_helm_warnings(plan: Plan) -> Plan:
         if not warnings.get(step):
             return step
         # `afterwards` is told even if the run then fails, and a note in a dry run too.
-        return replace(step, afterwards=f"{warnings[step]}\n{step.afterwards}")
+        return replace(step, afterwards=(warnings[step], *step.afterwards))
 
     def warn_all(finding: Finding) -> Finding:
         return replace(finding, steps=list(map(warn, finding.steps)))

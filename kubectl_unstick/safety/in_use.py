@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import in_full
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.crds import instances_of
-from kubectl_unstick.kube.pods import awaits_kubelet
-from kubectl_unstick.kube.selectors import pods_selected
+from kubectl_unstick.kube.pods import awaits_kubelet, pods_selected
 from kubectl_unstick.model.actions import Effect
-from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.findings import Plan, Unread
 from kubectl_unstick.model.kinds import (
     CRD,
     CRON_JOB,
@@ -21,8 +21,7 @@ from kubectl_unstick.model.kinds import (
 )
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.safety.fallout.ownership import dependents
-from kubectl_unstick.safety.fallout.pending import is_going
+from kubectl_unstick.safety.fallout.ownership import dependents, is_going
 
 
 async def with_in_use(context: CheckContext, plan: Plan) -> Plan:
@@ -62,11 +61,11 @@ async def _pods_at_or_below(context: CheckContext, obj: Object, visited: set[str
     visited.add(obj.uid)
     if obj.kind in (*WORKLOADS, NAMESPACE) and obj.kind != CRON_JOB:
         pods = await _pods_of(context, obj)
-        if pods is None:
+        if isinstance(pods, Unread):
             return "its pods could not be read, and may be running"
         return next((f"running {pod.ref} stops" for pod in pods if _runs(pod)), "")
     below = await dependents(context, obj)
-    if obj.kind == CRD and (crd := await context.view.try_get(obj.ref)):
+    if obj.kind == CRD and (crd := await context.view.get(obj.ref)):
         below = [*below, *(await instances_of(context.view, crd)).objects]
     for each in below:
         if said := await _pods_at_or_below(context, each, visited):
@@ -74,14 +73,13 @@ async def _pods_at_or_below(context: CheckContext, obj: Object, visited: set[str
     return ""
 
 
-async def _pods_of(context: CheckContext, obj: Object) -> list[Object] | None:
-    """None if they are unread."""
+async def _pods_of(context: CheckContext, obj: Object) -> list[Object] | Unread:
     view = context.view
     if obj.kind == NAMESPACE:
-        return await view.try_list(POD, obj.name)
-    whole = obj if obj.whole else await view.try_get(obj.ref)
-    if whole is None:
-        return None if view.was_unread(obj.ref) else []
+        return await view.objects(POD, obj.name)
+    whole = await in_full(view, obj)
+    if not whole:
+        return whole if isinstance(whole, Unread) else []
     if obj.kind == POD:
         return [whole]
     selector = whole.get("spec.selector")

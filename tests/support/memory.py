@@ -12,15 +12,15 @@ import copy
 import time
 from dataclasses import replace
 
+from kubectl_unstick.checks.registry import explain
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.view import Cluster
-from kubectl_unstick.context import CheckContext, Mode, TargetProgress, Walk
+from kubectl_unstick.context import CheckContext, Mode, Walk
 from kubectl_unstick.model.findings import Standing, State
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Commands, Intent
-from kubectl_unstick.planning import guided
-from kubectl_unstick.planning.explain import explain
-from kubectl_unstick.planning.guards import make_plan
+from kubectl_unstick.model.steps import EarlierSteps
+from kubectl_unstick.planning.planner import make_plan, planner_for
 from kubectl_unstick.planning.survey import survey
 from support.memory_clock import ago
 from support.memory_server import Server
@@ -62,25 +62,25 @@ class Memory(Server):
         super().__init__()
         self.unread = {}
         # What earlier rounds did for the target, and the copies that earlier runs saved.
-        self.progress = TargetProgress()
+        self.earlier = EarlierSteps()
         self.saved = []
 
-    def plan(self, target, planner=guided.plan, mode=Mode.PROBE, **intent):
+    def plan(self, target, planner=None, mode=Mode.PROBE, **intent):
         """The whole plan for a manifest or a Ref. `intent` holds flags, such as rescue=True."""
         ref = target if isinstance(target, Ref) else self.ref(target)
+        planner = planner or planner_for([f"--{flag}" for flag, given in intent.items() if given])
         return self.run(lambda context: make_plan(planner, context, ref), mode, **intent)
 
-    def applied(self, plan):
+    def applied(self, plan, seconds_ago=0):
         """Later plans know that these steps were applied. It changes no object."""
-        for step in plan.steps:
-            self.progress.add(step, time.time())
+        self.earlier = self.earlier.plus(plan.steps, time.time() - seconds_ago)
 
     def scan(self, namespace=""):
         """The names of the objects that `scan` finds stuck, before it groups them."""
 
         async def stuck(context):
             plans = [
-                await make_plan(guided.plan, replace(context, walk=Walk(explain)), ref)
+                await make_plan(planner_for(()), replace(context, walk=Walk(explain)), ref)
                 for ref in await survey(context.view, namespace)
             ]
             return [plan for plan in plans if plan.standing(context.view.now) is Standing.STUCK]
@@ -94,7 +94,7 @@ class Memory(Server):
             view = Cluster(_Client(self)).view()
             self.unread = view.unread
             context = CheckContext(view, Intent(**intent), Commands(), mode, Walk(explain), "run")
-            return await work(replace(context, progress=self.progress, saved=self._copies_of))
+            return await work(replace(context, earlier=self.earlier, saved=self._copies_of))
 
         return asyncio.run(in_context())
 

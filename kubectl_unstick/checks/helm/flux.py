@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from kubectl_unstick.checks.helm import manifests
 from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
-from kubectl_unstick.checks.helm.release import Release
+from kubectl_unstick.checks.helm.releases import Release
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.managed_fields import FLUX_MANAGER
 from kubectl_unstick.model.errors import CannotTellError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.options import Commands
+from kubectl_unstick.model.text import Advice
 
 _API = "helm.toolkit.fluxcd.io"
 
@@ -30,13 +31,13 @@ class Flux(NamedTuple):
         told = f"Flux manages this release. {then}"
         if not self.name:
             find = _command(commands, "get", "helmreleases", "-A")
-            return [told, f"To find its HelmRelease: {find}"]
+            return [told, Advice("To find its HelmRelease", find)]
         target = ("helmrelease", self.name, "-n", self.namespace)
         if self.suspended:
             resume = _command(commands, "resume", *target)
-            return [told, f"Its HelmRelease is suspended. To let Flux go on: {resume}"]
+            return [told, Advice("Its HelmRelease is suspended. To let Flux go on", resume)]
         reconcile = _command(commands, "reconcile", *target, "--reset")
-        return [told, f"To make Flux try now, even if its retries are used up: {reconcile}"]
+        return [told, Advice("To make Flux try now, even if its retries are used up", reconcile)]
 
 
 def _command(commands: Commands, *words: str) -> str:
@@ -73,7 +74,7 @@ def named_by(label_sets: Iterable[Any]) -> Flux | None:
 
 async def helm_release(view: View, flux: Flux) -> Object | None:
     kind = await _kind(view)
-    return await view.try_get(Ref(kind, flux.namespace, flux.name)) if kind else None
+    return (await view.get(Ref(kind, flux.namespace, flux.name)) or None) if kind else None
 
 
 def storage_namespace(helm_release: Object) -> str:
@@ -87,7 +88,7 @@ async def _kind(view: View) -> Kind | None:
 async def _search(view: View, release: Release) -> Object | None:
     async def index() -> dict[tuple[str, str], Object]:
         kind = await _kind(view)
-        listed = await view.try_list(kind) if kind else None
+        listed = await view.objects(kind) if kind else None
         return {(storage_namespace(obj), _release_name(obj)): obj for obj in listed or []}
 
     return (await view.once("helmreleases", index)).get((release.ref.namespace, release.ref.name))

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.cluster.discovery import ApiResources
-from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model import go_yaml
@@ -98,15 +97,8 @@ async def entries(view: View, record: Record) -> list[Entry]:
 async def live(view: View, named: Iterable[Entry]) -> list[tuple[Entry, Object]]:
     """The objects that exist and can be read. The view notes those that cannot."""
 
-    async def read(ref: Ref) -> Object | None:
-        try:
-            return await view.get(ref)
-        except ApiError as error:
-            view.note_unread(ref.kind.resource, ref.namespace, error)
-            return None
-
     by_ref = {entry.ref: entry for entry in named if entry.ref}
-    found = await side_by_side(map(read, by_ref))
+    found = await side_by_side(map(view.get, by_ref))
     return [(entry, obj) for entry, obj in zip(by_ref.values(), found) if obj]
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from kubectl_unstick.checks.helm import manifests
 from kubectl_unstick.checks.helm.manifests import Document, Entry
 from kubectl_unstick.checks.helm.records import Record, with_status
-from kubectl_unstick.checks.helm.release import PENDING, Release
+from kubectl_unstick.checks.helm.releases import PENDING, Release
 from kubectl_unstick.cluster.discovery import ApiResources
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
@@ -138,8 +138,8 @@ async def _stale_managers(view: View, entry: Entry, obj: Object) -> list[Finding
 
 async def _can_convert(view: View, obj: Object, api_versions: set[str]) -> bool:
     """A version that a CRD still lists does no harm, served or not. Nor does a built-in one."""
-    crd = None if obj.kind.built_in else await view.try_get(Ref(CRD, "", obj.kind.resource))
+    crd = None if obj.kind.built_in else await view.get(Ref(CRD, "", obj.kind.resource))
     listed = (
         {f"{obj.kind.group}/{each['name']}" for each in crd.get("spec.versions")} if crd else ()
     )
-    return crd is None or api_versions.issubset(listed)
+    return not crd or api_versions.issubset(listed)

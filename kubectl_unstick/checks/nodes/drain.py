@@ -1,34 +1,89 @@
-"""What refuses the evictions of a drain. We clear the way, and leave the drain to its owner."""
+"""A node: whether it is Ready, and what refuses the evictions of its drain."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from kubectl_unstick.checks import finalizers
 from kubectl_unstick.checks.nodes import lone_replica
 from kubectl_unstick.cluster.view import View
-from kubectl_unstick.context import CheckContext
+from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube import budgets
-from kubectl_unstick.kube.nodes import drained_by, drained_since, is_drained_by_karpenter
+from kubectl_unstick.kube.events import conditions, warnings, worries
+from kubectl_unstick.kube.nodes import (
+    drained_by,
+    drained_since,
+    is_drained_by_karpenter,
+    node_named,
+)
+from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.kube.pods import is_finished, is_ready, is_unwell, unwell_since
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError
-from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.findings import Finding, State, Unread, has_real_cause, healthy, settled
 from kubectl_unstick.model.kinds import DAEMON_SET, POD
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, step_on
-from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.model.times import format_duration, parse_duration, parse_time
+from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Change, Delete
 
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _MIRROR = "kubernetes.io/config.mirror"
-# How long the replacement of an evicted pod may take, before its budget counts as blocking.
-_TIME_TO_REPLACE = 5 * 60.0
 
 
-async def blockers(context: CheckContext, node: Object) -> list[Finding]:
+async def explain(context: CheckContext, obj: Object) -> list[Finding]:
+    if blockers := await _blockers(context, obj):
+        return [_drain(obj, blockers)]
+    node = await node_named(context.view, obj.name)
+    if node.down and not context.earlier:
+        events = [] if context.mode is Mode.READ else await warnings(context.view, obj)
+        advice = ["check the machine and its kubelet; `scan` lists what is stuck because of it"]
+        said = [*conditions(obj), *events]
+        return [
+            Finding(
+                obj.ref,
+                Cause.NODE_NOT_READY,
+                State.BLOCKED,
+                "",
+                str(node),
+                node.since,
+                said,
+                advice,
+            )
+        ]
+    if drained_by(obj):
+        return [settled(obj, await outlook(context, obj))]
+    return [healthy(obj, "; ".join([f"{node}", *worries(obj)]))]
+
+
+async def explain_deletion(context: CheckContext, obj: Object) -> list[Finding]:
+    """An autoscaler's finalizer holds the node until it is drained, so the drain comes first."""
+    held = await finalizers.explain(context, obj, foreign_finalizers(obj))
+    drains = obj.deleting and any(each.cause is not Cause.CONTROLLER_GONE for each in held)
+    blockers = await _blockers(context, obj) if drains else []
+    return [replace(_drain(obj, blockers), goal="")] if has_real_cause(blockers) else held
+
+
+def _drain(node: Object, blockers: list[Finding]) -> Finding:
+    causes = [each for each in blockers if not each.cause.is_ailment] or blockers
+    state = drained_by(node)
+    return Finding(
+        node.ref,
+        Cause.DRAIN,
+        State.WAITING,
+        "",
+        f"{state}, and not every pod can be evicted" if state else "it is no longer being drained",
+        min((each.since for each in causes if each.since), default=None),
+        children=blockers,
+        goal="nothing blocks its drain",
+    )
+
+
+async def _blockers(context: CheckContext, node: Object) -> list[Finding]:
     pods = await _pods_to_evict(context.view, node) if drained_by(node) else []
     findings, moving = await lone_replica.carry_on(context, node, pods)
     blocked: dict[Object, list[Object]] = defaultdict(list)
@@ -70,10 +125,8 @@ async def _pods_to_evict(view: View, node: Object) -> list[Object]:
         return pod if here and not (stays or is_finished(pod)) else None
 
     on_node = f"spec.nodeName={node.name}"
-    pods = await view.once(
-        ("to evict", node.name), lambda: view.try_pick(POD, pick, fields=on_node)
-    )
-    if pods is None:
+    pods = await view.once(("to evict", node.name), lambda: view.pick(POD, pick, fields=on_node))
+    if isinstance(pods, Unread):
         raise CannotTellError(f"{node.ref} is {drained_by(node)}, and its pods are unread")
     return pods
 
@@ -97,7 +150,7 @@ def _protected(context: CheckContext, node: Object, pod: Object, left: float) ->
         f"annotation {_DO_NOT_DISRUPT}",
         f"Karpenter leaves the pod alone {until}",
         drained_since(node),
-        advice=[f"if its owner agrees that it may be stopped: {lift}"],
+        advice=[Advice("if its owner agrees that it may be stopped", lift)],
     )
 
 
@@ -145,11 +198,11 @@ def _blocks_itself(context: CheckContext, pod: Object) -> Finding:
     row = _row(pod, State.FIXABLE, "it is not Ready, so it blocks its own eviction")
     delete = context.commands.kubectl("delete", *pod.ref.words)
     if not pod.controller:
-        advice = [f"nothing would create it again; if it may go for good: {delete}"]
+        advice: list[str] = [Advice("nothing would create it again; if it may go for good", delete)]
         return replace(row, state=State.BLOCKED, advice=advice)
-    earlier = (step.seen for step in context.progress.steps(Action.DELETE) if step.seen)
+    earlier = (step.seen for step in context.earlier.of(Action.DELETE) if step.seen)
     if any(each.controller == pod.controller for each in earlier) and (
-        pod.created_at >= int(context.progress.started)
+        pod.created_at >= int(context.earlier.started)
     ):
         advice = ["its template names this node, or tolerates the cordon: change that first"]
         detail = "it came back on this node after we deleted it"
@@ -171,22 +224,22 @@ async def _short_of_pods(
 
     namespace = budget.namespace
     unwell = await context.view.once(
-        ("not ready", namespace), lambda: context.view.try_pick(POD, pick, namespace)
+        ("not ready", namespace), lambda: context.view.pick(POD, pick, namespace)
     )
     awaited = [pod for pod in unwell or [] if budgets.covers(budget, pod)]
     causes = [each for pod in awaited for each in await context.follow(pod)]
-    patient = context.view.now < (finding.since or 0) + _TIME_TO_REPLACE
+    wait = context.wait_for(WaitFor.REPLACEMENT, finding.since)
     failing = any(
         each.state is State.BLOCKED and each.cause is not Cause.UNEXPLAINED for each in causes
     )
     detail = "it can go once the budget's other pods are Ready"
     children = [*(_row(pod, State.INFO, detail) for pod in pods), *causes]
-    if patient and not failing:
+    if wait and not failing:
         waiting = [
             replace(each, state=State.WAITING) if each.state is State.BLOCKED else each
             for each in children
         ]
-        return replace(finding, cause=Cause.NOT_READY, children=waiting)
+        return replace(finding, cause=Cause.NOT_READY, children=waiting, wait=wait)
     steps = any(step for each in causes for step in each.steps)
     advice = ["make the budget's other pods Ready; we never edit a budget"]
     state = State.WAITING if steps else State.BLOCKED

@@ -12,10 +12,11 @@ from kubectl_unstick.kube.storage import claim_names
 from kubectl_unstick.kube.workloads import is_healthy
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.findings import Finding, State, Unread
 from kubectl_unstick.model.kinds import AUTOSCALER, CLAIM, DEPLOYMENT, POD
 from kubectl_unstick.model.objects import OUR_NAME, Object, Ref, selects
 from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import parse_time
 from kubectl_unstick.model.writes import Evict
 from kubectl_unstick.safety import extra_replica
@@ -37,7 +38,7 @@ async def offer(context: CheckContext, node: Object, budget: Object, pod: Object
         delete = context.commands.kubectl("delete", *pod.ref.words)
         advice = [
             f"ask the owner of {budget.ref} to allow one eviction; we never edit a budget",
-            f"or, if it may be down for a while, delete the pod: {delete}",
+            Advice("or, if it may be down for a while, delete the pod", delete),
         ]
         return replace(row, state=State.BLOCKED, detail=obstacle, advice=advice)
     steps = [
@@ -61,12 +62,12 @@ async def _obstacle(view: View, deployment: Object, budget: Object, pod: Object)
     if deployment.get("spec.template.spec.nodeName"):
         return "its template names this node"
     for name in sorted(claim_names(pod)):
-        claim = await view.try_get(Ref(CLAIM, pod.namespace, name))
+        claim = await view.get(Ref(CLAIM, pod.namespace, name))
         modes = set(claim.get("spec.accessModes", [])) if claim else set()
         if not modes & {"ReadWriteMany", "ReadOnlyMany"}:
             return f"a second replica on another node could not use claim {name}"
-    autoscalers = await view.try_list(AUTOSCALER, pod.namespace)
-    if autoscalers is None:
+    autoscalers = await view.objects(AUTOSCALER, pod.namespace)
+    if isinstance(autoscalers, Unread):
         return "an autoscaler may set its replicas, and we could not read those"
     for each in autoscalers:
         scaled = each.get("spec.scaleTargetRef.kind"), each.get("spec.scaleTargetRef.name")
@@ -85,7 +86,7 @@ async def carry_on(
     context: CheckContext, node: Object, pods: list[Object]
 ) -> tuple[list[Finding], list[Object]]:
     """For each Deployment that has its second replica. Also returns the pods that are to move."""
-    marked = await context.view.try_list(DEPLOYMENT, labels=extra_replica.LABEL)
+    marked = await context.view.objects(DEPLOYMENT, labels=extra_replica.LABEL)
     findings, moving = [], []
     for deployment in marked or []:
         if deployment.labels.get(extra_replica.LABEL) == node.uid:
@@ -107,7 +108,7 @@ async def _next_move(context: CheckContext, deployment: Object, first: Object | 
             pod if _is_of(deployment, pod) and pod.uid != first.uid and not pod.deleting else None
         )
 
-    others = await view.try_pick(POD, pick, deployment.namespace) or []
+    others = await view.pick(POD, pick, deployment.namespace) or []
     evict, drop = _eviction(first), finding.steps[0].after(_FIRST_HAS_LEFT)
     if any(pod.get("spec.nodeName") == here for pod in others):
         detail = "its second replica came to this node too"

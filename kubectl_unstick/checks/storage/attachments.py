@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.blockers import finalizers
+from kubectl_unstick.checks import finalizers
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube import storage
 from kubectl_unstick.kube.nodes import Health, Node, node_named
+from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.kube.pods import is_finished
-from kubectl_unstick.kube.protections import foreign_finalizers
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Change, Edit
 
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
-# How long a driver gets to finish a detach that this run started.
-_DETACH_TIME = 30.0
 
 
 async def explain_stranded(context: CheckContext, attachment: Object) -> list[Finding]:
@@ -45,7 +45,7 @@ async def explain_stranded(context: CheckContext, attachment: Object) -> list[Fi
         return []
     if any(not pod.deleting for pod in await _users(context, attachment)):
         return []
-    return await context.follow_deletion(attachment)
+    return [replace(each, goal="gone") for each in await context.follow_deletion(attachment)]
 
 
 async def explain(context: CheckContext, attachment: Object) -> list[Finding]:
@@ -78,10 +78,10 @@ async def explain(context: CheckContext, attachment: Object) -> list[Finding]:
 
 
 async def _detaching(context: CheckContext, attachment: Object, finding: Finding) -> list[Finding]:
-    if context.progress.steps(Action.TAINT):
+    if context.earlier.of(Action.TAINT):
         # The user vouched for the node, so that the driver would detach. Forcing is another matter.
-        if context.view.now < (attachment.deleted_at or 0) + _DETACH_TIME:
-            return [finding]
+        if wait := context.wait_for(WaitFor.DETACH, attachment.deleted_at):
+            return [finding.unless(wait)]
         detail = f"{finding.detail}; the detach has started, but the driver has not finished it"
         advice = ["check the driver; running this again offers to force the attachment"]
         return [replace(finding, state=State.BLOCKED, detail=detail, advice=advice)]
@@ -123,6 +123,6 @@ def _taint(context: CheckContext, node: Node, obj: Object) -> list[Step]:
             Edit((still_down, Change.of(obj, ("spec", "taints"), [*taints, ours]))),
             "evicts every pod of the node, and detaches their disks",
             [Risk.NODE_DOWN, Risk.IN_USE],
-            afterwards=f"Before {node.ref} runs pods again, remove its taint: {lift}",
+            afterwards=Advice(f"Before {node.ref} runs pods again, remove its taint", lift),
         )
     ]

@@ -1,26 +1,33 @@
-"""A Terminating claim, held by the pods that use it."""
+"""A Terminating claim or VolumeAttributesClass, held by what uses it."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.blockers.finalizers import removal
+from kubectl_unstick.checks.finalizers import removal
+from kubectl_unstick.cluster.view import required
 from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.kube import owners
+from kubectl_unstick.kube.owners import PROTECTIONS
 from kubectl_unstick.kube.pods import is_finished
-from kubectl_unstick.kube.protections import PROTECTIONS
 from kubectl_unstick.kube.storage import users_of
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
-from kubectl_unstick.model.kinds import CLAIM, SCALABLE, STATEFUL_SET
+from kubectl_unstick.model.findings import Finding, State, Unread, held_by_finalizer
+from kubectl_unstick.model.kinds import ATTRIBUTES_CLASS, CLAIM, SCALABLE, STATEFUL_SET, VOLUME
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, step_on
-from kubectl_unstick.model.text import some
+from kubectl_unstick.model.text import Advice, compact, count, some
 from kubectl_unstick.model.writes import Change, Delete, Edit
-from kubectl_unstick.safety.fallout.pending import is_going
+from kubectl_unstick.safety.fallout.ownership import is_going
 
 PROTECTION = PROTECTIONS[CLAIM]
+_CLASS_PROTECTION = PROTECTIONS[ATTRIBUTES_CLASS]
+_FIELDS = (
+    "spec.volumeAttributesClassName",
+    "status.currentVolumeAttributesClassName",
+    "status.modifyVolumeStatus.targetVolumeAttributesClassName",
+)
 
 
 async def explain(context: CheckContext, claim: Object) -> list[Finding]:
@@ -35,8 +42,8 @@ async def explain(context: CheckContext, claim: Object) -> list[Finding]:
             claim,
             PROTECTION,
             Cause.CLAIM_IN_USE,
-            State.LEFT if users is None else State.WAITING,
-            "its pods could not be read" if users is None else detail,
+            State.LEFT if isinstance(users, Unread) else State.WAITING,
+            "its pods could not be read" if isinstance(users, Unread) else detail,
             children=[each for pod in users or [] for each in await _user(context, claim, pod)],
             expects=[removal(claim, [PROTECTION])],
         )
@@ -91,7 +98,45 @@ def _scale_down(context: CheckContext, claim: Object, workload: Object, pod: Obj
         "its pods stop",
         [Risk.IN_USE],
         waits_for=until_deleted(claim),
-        afterwards=f"To scale {workload.ref} up again{empty}: {again}",
+        afterwards=Advice(f"To scale {workload.ref} up again{empty}", again),
     )
     detail = "it would replace a deleted pod"
     return Finding(workload.ref, Cause.CLAIM_USER, State.FIXABLE, "", detail, steps=[step])
+
+
+async def explain_attributes_class(context: CheckContext, attributes: Object) -> list[Finding]:
+    if _CLASS_PROTECTION not in attributes.finalizers:
+        return []
+    users = [
+        obj
+        for kind in (CLAIM, VOLUME)
+        for obj in required(await context.view.objects(kind))
+        if attributes.name in map(obj.get, _FIELDS)
+    ]
+    children = []
+    for user in users:
+        going = user.deleting or user.uid in context.planned_deletions
+        children += await context.follow_deletion(user) if going else [_move(context, user)]
+    return [
+        held_by_finalizer(
+            attributes,
+            _CLASS_PROTECTION,
+            Cause.ATTRIBUTES_CLASS_IN_USE,
+            State.WAITING,
+            f"named by {count(len(users), 'object')}",
+            children=children,
+            expects=[removal(attributes, [_CLASS_PROTECTION])],
+        )
+    ]
+
+
+def _move(context: CheckContext, user: Object) -> Finding:
+    patch = compact({"spec": {"volumeAttributesClassName": "OTHER_CLASS"}})
+    command = context.commands.kubectl("patch", *user.ref.words, "--type=merge", "-p", patch)
+    advice = [Advice("move it to another class", command)] if user.kind == CLAIM else []
+    detail = (
+        "it names the class" if user.kind == CLAIM else "it names the class, and follows its claim"
+    )
+    return Finding(
+        user.ref, Cause.ATTRIBUTES_CLASS_IN_USE, State.BLOCKED, "", detail, advice=advice
+    )

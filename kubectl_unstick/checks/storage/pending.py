@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubectl_unstick.checks.storage import consumers, released
-from kubectl_unstick.checks.storage.describe import describe_volume
+from kubectl_unstick.checks.storage import volumes
+from kubectl_unstick.checks.storage.bound import pinned
+from kubectl_unstick.checks.storage.volumes import describe_volume
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.controllers.drivers import driver_controller
+from kubectl_unstick.controllers.verdict import driver_controller
+from kubectl_unstick.kube.binding import class_of, free_volumes, lost_pin, mismatches
 from kubectl_unstick.kube.events import warnings
-from kubectl_unstick.kube.matching import class_of, free_volumes, mismatches
 from kubectl_unstick.kube.nodes import Health, node_named
+from kubectl_unstick.kube.pods import scheduler_says, unwell_pods, unwell_since
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref, volumes_naming
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.errors import CannotTellError
-from kubectl_unstick.model.findings import Finding, State, settled
-from kubectl_unstick.model.kinds import POD, STORAGE_CLASS, VOLUME
+from kubectl_unstick.model.findings import Finding, State, Unread, settled
+from kubectl_unstick.model.kinds import STORAGE_CLASS, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import step_on
-from kubectl_unstick.model.text import count, some
+from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.model.writes import Change, Edit
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -40,13 +41,7 @@ _MIGRATED = {
 async def explain(context: CheckContext, claim: Object) -> list[Finding]:
     finding = await _old_volume(context, claim) or await _new_volume(context, claim)
     if finding is None:
-        if unread := [
-            kind.resource for kind in (VOLUME, POD) if context.view.is_unread(kind, claim.namespace)
-        ]:
-            raise CannotTellError(
-                f"it may only be waiting for its first consumer, but {some(unread)} are unread"
-            )
-        unpinned = "unpinned" if context.progress.did(Action.UNPIN) else "not stuck"
+        unpinned = "unpinned" if context.earlier.did(Action.UNPIN) else "not stuck"
         return [settled(claim, f"{unpinned}: it waits for its first consumer")]
     if finding.state is State.BLOCKED:
         finding = replace(
@@ -87,7 +82,9 @@ async def _old_volume(context: CheckContext, claim: Object) -> Finding | None:
     if not old:
         return None
     if len(old) > 1:
-        advice = [f"choose one: {context.commands.unstick(*volume.ref.words)}" for volume in old]
+        advice: list[str] = [
+            Advice("choose one", context.commands.unstick(*volume.ref.words)) for volume in old
+        ]
         detail = f"{some([volume.name for volume in old])} all had a claim of this name"
         return _pending(
             claim, Cause.SEVERAL_OLD_VOLUMES, count(len(old), "old volume"), detail, advice
@@ -95,7 +92,7 @@ async def _old_volume(context: CheckContext, claim: Object) -> Finding | None:
     volume = old[0]
     unfit = mismatches(claim, volume, reserved=True)
     if volume.deleting:
-        advice = [f"to keep it: {context.commands.unstick(*volume.ref.words, '--rescue')}"]
+        advice = [Advice("to keep it", context.commands.unstick(*volume.ref.words, "--rescue"))]
         finding = _pending(
             claim, Cause.OLD_VOLUME, str(volume.ref), "its old volume is Terminating", advice
         )
@@ -115,7 +112,7 @@ async def _old_volume(context: CheckContext, claim: Object) -> Finding | None:
         detail = f"its old volume is {volume.phase}, and still names the earlier claim"
         finding = _pending(claim, Cause.VOLUME_RELEASED, str(volume.ref), detail)
         finding = replace(
-            finding, state=State.FIXABLE, steps=[released.point_at(volume, claim.ref.by_name)]
+            finding, state=State.FIXABLE, steps=[volumes.point_at(volume, claim.ref.by_name)]
         )
     return replace(finding, children=[await describe_volume(context, volume)])
 
@@ -124,8 +121,8 @@ async def _new_volume(context: CheckContext, claim: Object) -> Finding | None:
     if named := volume_ref(claim):
         return await _named_volume(context, claim, named)
     ref = Ref(STORAGE_CLASS, "", class_of(claim))
-    storage_class = await context.view.try_get(ref) if ref.name else None
-    if ref.name and context.view.was_unread(ref):
+    storage_class = await context.view.get(ref) if ref.name else None
+    if isinstance(storage_class, Unread):
         return _pending(claim, Cause.UNREAD, str(ref), "its storage class could not be read")
     pinned = claim.annotations.get(_SELECTED_NODE)
     if pinned and (await node_named(context.view, pinned)).health is Health.MISSING:
@@ -147,15 +144,16 @@ async def _new_volume(context: CheckContext, claim: Object) -> Finding | None:
     provisioner = storage_class.get("provisioner") if storage_class else None
     static = provisioner == _NO_PROVISIONER
     fitting, compared = await free_volumes(context.view, claim)
+    unread = isinstance(await context.view.objects(VOLUME), Unread)
     if (
         storage_class
         and storage_class.get("volumeBindingMode") == "WaitForFirstConsumer"
         and not pinned
     ):
-        none_fits = static and not (fitting or context.view.is_unread(VOLUME))
+        none_fits = static and not (fitting or unread)
         mismatch = _no_match(context, claim, storage_class, compared) if none_fits else None
-        return await consumers.explain(context, claim, fitting if static else [], mismatch)
-    if static and context.view.is_unread(VOLUME):
+        return await _consumer(context, claim, fitting if static else [], mismatch)
+    if static and unread:
         return _pending(claim, Cause.UNREAD, "unread volumes", "the volumes could not be read")
     if fitting:
         return _binding(claim, fitting[0])
@@ -189,8 +187,10 @@ def _no_match(
         else "it has no storage class, and no volume fits"
     )
     advice = [
-        "create the claim again with one of these classes:"
-        f" {context.commands.kubectl('get', 'storageclass')}"
+        Advice(
+            "create the claim again with one of these classes",
+            context.commands.kubectl("get", "storageclass"),
+        )
     ]
     return _pending(
         claim, Cause.STORAGE_CLASS_MISSING, "no storage class", detail, advice, evidence
@@ -198,9 +198,9 @@ def _no_match(
 
 
 async def _named_volume(context: CheckContext, claim: Object, ref: Ref) -> Finding:
-    volume = await context.view.try_get(ref)
-    if volume is None:
-        missing = "could not be read" if context.view.is_unread(VOLUME) else "does not exist"
+    volume = await context.view.get(ref)
+    if not volume:
+        missing = "does not exist" if volume is None else "could not be read"
         advice = ["create that volume, or create the claim again without volumeName"]
         return _pending(
             claim,
@@ -214,7 +214,9 @@ async def _named_volume(context: CheckContext, claim: Object, ref: Ref) -> Findi
         give = context.commands.unstick(
             *volume.ref.words, "--for", f"{claim.namespace}/{claim.name}"
         )
-        advice = [f"if its data belongs to this claim: {give}"] if volume.phase != "Bound" else []
+        advice = (
+            [Advice("if its data belongs to this claim", give)] if volume.phase != "Bound" else []
+        )
         detail = f"that volume is {volume.phase}, and names claim {other.namespace}/{other.name}"
         return _pending(claim, Cause.VOLUME_TAKEN, str(ref), detail, advice)
     unfit = [line for line in mismatches(claim, volume) if not line.startswith("selector")]
@@ -238,4 +240,42 @@ async def _provisioner(context: CheckContext, claim: Object, named: str) -> Find
         owner.detail,
         advice,
         [*(moved if driver != named else []), *owner.evidence],
+    )
+
+
+async def _consumer(
+    context: CheckContext, claim: Object, fitting: list[Object], mismatch: Finding | None
+) -> Finding | None:
+    """None if it only waits for a pod. The last two are for a class that provisions nothing."""
+    waiting = (await unwell_pods(context.view, claim.namespace)).waiting_for(claim.ref)
+    placed = [pod for pod in waiting if pod.get("spec.nodeName")]
+    if placed:
+        return _already_placed(context, claim, placed[0])
+    # After we unpin it, the pod's condition tells of the time before.
+    if not waiting or context.earlier.did(Action.UNPIN):
+        return None
+    pod = min(waiting, key=unwell_since)
+    since, said = unwell_since(pod), scheduler_says(pod)
+    if mismatch:
+        return replace(mismatch, since=since, evidence=[*mismatch.evidence, *said])
+    pins = [await lost_pin(context.view, volume) for volume in fitting]
+    if pins and pins[0] and all(pins):
+        return pinned(context, claim, fitting[0], pins[0], waiting)
+    # A pod that is explained has the scheduler's words already.
+    if not (said and context.is_target):
+        return None
+    detail = f"it binds once {pod.ref} has a node, and no node fits that pod"
+    return Finding(claim.ref, Cause.UNSCHEDULABLE, State.BLOCKED, str(pod.ref), detail, since, said)
+
+
+def _already_placed(context: CheckContext, claim: Object, pod: Object) -> Finding:
+    delete = context.commands.kubectl("delete", *pod.ref.words)
+    return Finding(
+        claim.ref,
+        Cause.CONSUMER_ALREADY_PLACED,
+        State.BLOCKED,
+        str(pod.ref),
+        f"{pod.ref} already has a node, so the scheduler will never choose one for the claim",
+        claim.created_at,
+        advice=[Advice("recreate the pod, with a nodeSelector in place of any nodeName", delete)],
     )

@@ -13,14 +13,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State, has_real_cause,
 from kubectl_unstick.model.kinds import WORKLOADS
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step
-
-# The least time that a pod gets to become Ready, and a controller to create it.
-_TIME_TO_START = 60.0
-
-
-def has_had_time(context: CheckContext, since: float) -> bool:
-    since = max(since, context.progress.last_work)
-    return context.view.now > since + max(_TIME_TO_START, context.intent.stuck_after)
+from kubectl_unstick.model.text import Advice
 
 
 def in_detail(context: CheckContext) -> bool:
@@ -54,9 +47,9 @@ def _as_target(context: CheckContext, obj: Object, finding: Finding) -> Finding:
     ends = [each for each in plan.chain if not each.children]
     # A pod that starts may be only the backend of a webhook that still refuses ours.
     starting = all(each.cause is Cause.STARTING for each in ends) and not has_real_cause([finding])
-    if context.progress.underway and starting:
+    if context.earlier and starting:
         return freed(context, obj, "free to start")
-    under_way = context.progress.applied and any(
+    under_way = context.earlier.applied and any(
         not each.cause.is_ailment for each in plan.having(State.WAITING)
     )
     if not (plan.steps or under_way):
@@ -68,13 +61,13 @@ def _as_target(context: CheckContext, obj: Object, finding: Finding) -> Finding:
         return replace(each, state=state, steps=[_with_a_risk(step) for step in each.steps])
 
     goal = next((each.goal for each in ends if each.cause is Cause.OUTDATED_POD), "free to start")
-    return replace(plan.changed(change).findings[0], goal=goal)
+    return replace(finding.changed(change), goal=goal)
 
 
 def freed(context: CheckContext, obj: Object, how: str) -> Finding:
     """Starting can take any time, and is the application's own work, so we do not wait for it."""
     watch = context.commands.kubectl("get", *obj.ref.words, "--watch")
-    return settled(obj, f"{how}, and not Ready yet; to follow it: {watch}")
+    return settled(obj, Advice(f"{how}, and not Ready yet; to follow it", watch))
 
 
 def _with_a_risk(step: Step) -> Step:

@@ -8,15 +8,16 @@ from dataclasses import replace
 from kubectl_unstick.checks.workloads import chain, creation, revisions
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.pods import awaits_volumes
+from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
-from kubectl_unstick.kube.unwell import unwell_pods
 from kubectl_unstick.kube.workloads import is_healthy, is_observed, job_state, replicas
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State, has_real_cause, settled
+from kubectl_unstick.model.findings import Finding, State, has_real_cause, healthy
 from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
 from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import parse_time
+from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
@@ -30,9 +31,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         return []
     counts = replicas(workload)
     if is_healthy(workload):
-        return [
-            settled(workload, str(counts) if context.progress.underway else f"not stuck: {counts}")
-        ]
+        return [healthy(workload, str(counts))]
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
         owned = await _replica_sets(context.view, workload)
@@ -98,9 +97,10 @@ async def _no_pod_to_blame(context: CheckContext, workload: Object) -> Finding:
     if workload.kind == JOB and workload.get("status.failed"):
         detail = f"{counts}; it tries again after each failure"
         return replace(finding, detail=detail, children=await _failed_pods(context, workload))
-    if _makes_progress(workload, []) or not chain.has_had_time(context, since):
-        return replace(finding, detail=f"{counts}; its controller is at work")
-    if context.view.is_unread(POD, workload.namespace):
+    wait = context.wait_for(WaitFor.START, since)
+    if wait or _makes_progress(workload, []):
+        return replace(finding, wait=wait, detail=f"{counts}; its controller is at work")
+    if (await unwell_pods(context.view, workload.namespace)).unread:
         why = "its pods could not be read"
     elif is_observed(workload):
         why = "we do not know why"
@@ -111,7 +111,7 @@ async def _no_pod_to_blame(context: CheckContext, workload: Object) -> Finding:
 
 async def _ended_job(context: CheckContext, job: Object) -> Finding:
     if job_state(job) == "Complete":
-        return settled(job, "not stuck: it has completed")
+        return healthy(job, "it has completed")
     if job_state(job) == "Suspended":
         resume = context.commands.kubectl(
             "patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}'
@@ -130,7 +130,7 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
 
 
 def _on_hold(workload: Object, detail: str, resume: str) -> Finding:
-    advice = [f"to resume it: {resume}"]
+    advice = [Advice("to resume it", resume)]
     return Finding(workload.ref, Cause.ROLLOUT_PAUSED, State.BLOCKED, "", detail, advice=advice)
 
 
@@ -138,21 +138,21 @@ async def _failed_pods(context: CheckContext, job: Object) -> list[Finding]:
     def pick(pod: Object) -> Object | None:
         return pod if pod.phase == "Failed" and pod.controller.get("uid") == job.uid else None
 
-    pods = await context.view.try_pick(POD, pick, job.namespace) if chain.in_detail(context) else []
+    pods = await context.view.pick(POD, pick, job.namespace) if chain.in_detail(context) else []
     latest = sorted(pods or [], key=lambda pod: -pod.created_at)[:_FAILED_PODS_SHOWN]
     return [each for pod in latest if not pod.deleting for each in await context.follow(pod)]
 
 
 async def _replica_sets(view: View, deployment: Object) -> dict[str, Object | None]:
     """By uid. Only those that lack pods are kept whole."""
-    scope = "" if view.is_focus(deployment.namespace) else deployment.namespace
+    scope = view.scope_for(deployment.namespace)
 
     def pick(each: Object) -> tuple[str, str, Object | None]:
         return each.controller.get("uid", ""), each.uid, None if is_healthy(each) else each
 
     async def index() -> dict[str, dict[str, Object | None]]:
         by_owner: dict[str, dict[str, Object | None]] = defaultdict(dict)
-        for owner, uid, replica_set in await view.try_pick(REPLICA_SET, pick, scope) or []:
+        for owner, uid, replica_set in await view.pick(REPLICA_SET, pick, scope) or []:
             by_owner[owner][uid] = replica_set
         return by_owner
 

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import replace
 
-from kubectl_unstick.checks.workloads import backends
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.events import events_of
+from kubectl_unstick.kube.webhooks import Webhook, all_webhooks, called_for
 from kubectl_unstick.kube.workloads import replicas
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
-from kubectl_unstick.model.kinds import QUOTA, REPLICA_SET
-from kubectl_unstick.model.objects import Object, Ref
-from kubectl_unstick.model.text import excerpt
+from kubectl_unstick.model.kinds import (
+    DAEMON_SET,
+    DEPLOYMENT,
+    POD,
+    QUOTA,
+    REPLICA_SET,
+    STATEFUL_SET,
+)
+from kubectl_unstick.model.objects import Object, Ref, selects
+from kubectl_unstick.model.steps import Risk, Step, step_on
+from kubectl_unstick.model.text import Advice, excerpt
 from kubectl_unstick.model.times import parse_time
-from kubectl_unstick.safety.waking import wake_command
+from kubectl_unstick.model.waits import WaitFor
+from kubectl_unstick.model.writes import Create, Exempt
+from kubectl_unstick.safety.admission import exemptions
+from kubectl_unstick.safety.waking import wake, wake_command
 
 _QUOTA = re.compile(r"(exceeded|failed) quota: ([a-z0-9.-]+)")
 _FAILED_CALL = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied')
 _POLICY = re.compile(r"""AdmissionPolicy '([^']+)'|violates (PodSecurity "[^"]+")""")
+_MOST_WAKES = 10
 
 
 async def explain(context: CheckContext, workload: Object, creator: Object) -> list[Finding]:
@@ -40,12 +54,17 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
         "it refuses to create the pods",
         max(since, moved or 0),
         [excerpt(said)],
-        [f"once that is mended, the controller tries again within 17 minutes, or at once: {retry}"],
+        [
+            Advice(
+                "once that is mended, the controller tries again within 17 minutes, or at once",
+                retry,
+            )
+        ],
     )
     if quota := _QUOTA.search(said):
         return [await _quota(context, refusal, Ref(QUOTA, creator.namespace, quota[2]), quota[1])]
     if failed := _FAILED_CALL.search(said):
-        return [await backends.explain(context, creator, refusal, failed[1], said)]
+        return [await _dead_webhook(context, creator, refusal, failed[1], said)]
     if denied := _DENIED.search(said):
         return [replace(refusal, cause=Cause.LIVE_WEBHOOK, held_by=f"webhook {denied[1]}")]
     if policy := _POLICY.search(said):
@@ -73,15 +92,18 @@ async def _last_refusal(context: CheckContext, creator: Object) -> tuple[str, fl
 
 
 async def _quota(context: CheckContext, refusal: Finding, ref: Ref, how: str) -> Finding:
-    quota = await context.view.try_get(ref)
+    quota = await context.view.get(ref)
     used = quota.get("status.used", {}) if quota else {}
     limits = quota.get("spec.hard", {}) if quota else {}
     now = ", ".join(f"{name} {used.get(name, 0)} of {hard}" for name, hard in limits.items())
-    if quota is None and not context.view.was_unread(ref):
+    if quota is None:
+        advice: list[str]
         detail, advice = "it refused the pods, and has been deleted since", []
     elif how == "exceeded":
         detail = "the pods would exceed it"
-        advice = [f"free some of it, or raise it: {context.commands.kubectl('edit', *ref.words)}"]
+        advice = [
+            Advice("free some of it, or raise it", context.commands.kubectl("edit", *ref.words))
+        ]
     else:
         detail = "the pods do not set all that it counts"
         advice = ["set those requests and limits in the pod's template"]
@@ -93,3 +115,151 @@ async def _quota(context: CheckContext, refusal: Finding, ref: Ref, how: str) ->
         evidence=[*refusal.evidence, *([excerpt(f"in use now: {now}")] if now else [])],
         advice=[*advice, *refusal.advice],
     )
+
+
+async def _dead_webhook(
+    context: CheckContext, creator: Object, refusal: Finding, name: str, said: str
+) -> Finding:
+    """`said` is how the server refused the creator's pods, when it failed to call this webhook."""
+    refusal = replace(refusal, cause=Cause.DEAD_WEBHOOK, held_by=f"webhook {name}")
+    named = [hook for hook in await all_webhooks(context.view) if hook.name == name]
+    # Names repeat between configurations.
+    hook = next((each for each in named if each.backend.address in said), None)
+    hook = hook or next(iter(named), None)
+    if hook is None:
+        return replace(refusal, detail="the last call to it failed; we see no such webhook now")
+    trouble = await hook.backend.trouble(context.view)
+    dead = exemptions.dead_webhook(hook, trouble)
+    finding = replace(
+        refusal, ref=dead.ref, detail=dead.detail, advice=[*dead.advice, *refusal.advice]
+    )
+    backends = [] if trouble else await _workloads_behind(context, hook)
+    if not backends:
+        return finding
+    if any(replicas(each).ready for each in backends):
+        finding = replace(finding, detail=f"the last call failed, though {backends[0].ref} runs")
+        return _recovered(context, creator, finding)
+    if await _serves(context, creator, hook):
+        own = next((each for each in backends if each.uid in context.path), creator)
+        return await _deadlock(context, creator, own, finding, hook)
+    children = [each for backend in backends for each in await context.follow(backend)]
+    if children:
+        detail = f"{hook.backend} has no Ready pod"
+        return replace(finding, state=State.WAITING, detail=detail, advice=[], children=children)
+    if any(context.walk.has_told(each) and replicas(each).wanted for each in backends):
+        return replace(finding, detail=f"its backend {backends[0].ref.described} has no Ready pod")
+    scale = context.commands.kubectl("scale", *backends[0].ref.words, "--replicas=1")
+    start = [] if backends[0].kind == DAEMON_SET else [Advice("to start it", scale)]
+    detail = f"its backend {backends[0].ref.described} is set to run no pod"
+    return replace(finding, detail=detail, advice=[*start, *refusal.advice])
+
+
+def _recovered(context: CheckContext, creator: Object, finding: Finding) -> Finding:
+    """If this run has brought the backend up, the creator may only be backing off."""
+    if not context.earlier.of(Action.EXEMPT):
+        return finding
+    if sum(step.ref == creator.ref for step in context.earlier.applied) > _MOST_WAKES:
+        return finding
+    return replace(finding, state=State.WAITING, steps=[_wake(context, creator)])
+
+
+async def _deadlock(
+    context: CheckContext, creator: Object, backend: Object, finding: Finding, failing: Webhook
+) -> Finding:
+    finding = replace(
+        finding,
+        cause=Cause.WEBHOOK_DEADLOCK,
+        detail=f"it blocks the pods of its own backend, {backend.ref.described}",
+    )
+    if 0 < context.view.minor_version < exemptions.FIRST_MINOR_VERSION:
+        edit = context.commands.kubectl("edit", *finding.ref.words)
+        advice: str = Advice(
+            "this server cannot exempt single pods; anything wider is yours to decide", edit
+        )
+        return replace(finding, advice=[advice, *finding.advice[1:]])
+    # One backend often serves a mutating and a validating webhook, and each refuses in its turn.
+    called = await called_for(context.view, _creation(creator))
+    own = [each for each in called if each.fails_closed and await _serves(context, creator, each)]
+    steps = [
+        step
+        for hook in dict.fromkeys([failing, *own])
+        for step in _exemption(context, hook, creator)
+    ]
+    if steps:
+        steps.append(_wake(context, creator))
+        return replace(finding, state=State.FIXABLE, advice=[], steps=steps)
+    if wait := context.wait_for(WaitFor.WEBHOOK_BACKEND, context.earlier.last(Action.EXEMPT)):
+        return replace(finding.unless(wait), advice=[], steps=[_wake(context, creator)])
+    users = " or ".join(_users(creator))
+    advice = f"the exemption is for user {users}; your controller manager may have another name"
+    detail = f"{finding.detail}, despite our exemption"
+    return replace(finding, detail=detail, advice=[advice])
+
+
+def _exemption(context: CheckContext, hook: Webhook, creator: Object) -> list[Step]:
+    """Anybody can write an owner reference, so the user must be the controller too."""
+    terms = (
+        'request.operation == "CREATE" && request.resource.resource == "pods"',
+        '(!has(request.subResource) || request.subResource == "")',
+        f"has(request.namespace) && request.namespace == {json.dumps(creator.namespace)}",
+        "has(request.userInfo.username)",
+        f"request.userInfo.username in {json.dumps(_users(creator))}",
+        "has(object.metadata.ownerReferences)",
+        f"object.metadata.ownerReferences.exists(owner, owner.uid == {json.dumps(creator.uid)})",
+    )
+    write = Exempt(hook.name, context.run, f"!({' && '.join(terms)})")
+    if write.holds(hook.configuration):
+        return []
+    summary = f"exempt the new pods of {creator.ref}"
+    consequence = f"from webhook {hook.name}"
+    step = step_on(hook.configuration, Action.EXEMPT, summary, write, consequence, [Risk.WEBHOOK])
+    return [
+        replace(step, variant=f"{hook.name} {creator.uid}"),
+        exemptions.restoration(hook.configuration, context.run).after("the run ends"),
+    ]
+
+
+def _users(creator: Object) -> list[str]:
+    """With --use-service-account-credentials, each controller has an account of its own."""
+    stem = "daemon-set" if creator.kind == DAEMON_SET else creator.kind.name.lower()
+    return [
+        "system:kube-controller-manager",
+        f"system:serviceaccount:kube-system:{stem}-controller",
+    ]
+
+
+def _wake(context: CheckContext, creator: Object) -> Step:
+    return replace(wake(context, creator), risks=frozenset({Risk.WEBHOOK}))
+
+
+def _creation(creator: Object) -> Step:
+    """The write that the controller makes. It is only matched against rules, and never sent."""
+    metadata = {"name": creator.name, "labels": _pod_labels(creator)}
+    pod = Object(POD, {"metadata": {**metadata, "namespace": creator.namespace}})
+    return step_on(pod, Action.CREATE, "create", Create(pod.raw))
+
+
+def _pod_labels(workload: Object) -> dict[str, str]:
+    return dict(workload.get("spec.template.metadata.labels", {}))
+
+
+async def _serves(context: CheckContext, workload: Object, hook: Webhook) -> bool:
+    ref = hook.backend.service
+    service = await context.view.get(ref) if ref and ref.namespace == workload.namespace else None
+    selector = service.get("spec.selector") if service else None
+    return bool(selector) and selects({"matchLabels": selector}, _pod_labels(workload))
+
+
+async def _workloads_behind(context: CheckContext, hook: Webhook) -> list[Object]:
+    async def find(namespace: str) -> list[Object]:
+        return [
+            workload
+            for kind in (DEPLOYMENT, STATEFUL_SET, DAEMON_SET)
+            for workload in await context.view.objects(kind, namespace) or []
+            if not workload.deleting and await _serves(context, workload, hook)
+        ]
+
+    service = hook.backend.service
+    if service is None:
+        return []
+    return await context.view.once(("backends", service), lambda: find(service.namespace))

@@ -7,8 +7,7 @@ from dataclasses import replace
 from kubectl_unstick.checks.workloads import containers
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.owners import owner
-from kubectl_unstick.kube.pods import unwell_since
-from kubectl_unstick.kube.unwell import unwell_pods
+from kubectl_unstick.kube.pods import unwell_pods, unwell_since
 from kubectl_unstick.kube.workloads import is_observed
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -16,6 +15,7 @@ from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import STATEFUL_SET
 from kubectl_unstick.model.objects import Json, Object
 from kubectl_unstick.model.steps import Risk, step_on
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.writes import Change, Delete
 
 _REVISION = "controller-revision-hash"
@@ -69,20 +69,20 @@ async def as_target(context: CheckContext, pod: Object, ailment: Finding) -> Fin
     if pod.controller.get("kind") != STATEFUL_SET.name:
         return None
     stateful_set = await owner(context.view, pod, pod.controller)
-    if stateful_set is None or stateful_set.kind != STATEFUL_SET:
+    if not stateful_set or stateful_set.kind != STATEFUL_SET:
         return None
     unwell = (await unwell_pods(context.view, pod.namespace)).of(stateful_set.uid)
     wedging = wedging_pod(stateful_set, unwell)
     finding = outdated(stateful_set, pod, ailment) if wedging and wedging.ref == pod.ref else None
     if finding is None or not finding.steps:
         return None
-    advice = [f"to replace it: {context.commands.unstick(*stateful_set.ref.words)}"]
+    advice = [Advice("to replace it", context.commands.unstick(*stateful_set.ref.words))]
     return replace(finding, state=State.BLOCKED, steps=[], advice=advice)
 
 
 def came_back(context: CheckContext, stateful_set: Object, unwell: list[Object]) -> str:
     """What to say of a pod that we deleted, once a new one has its name and the right revision."""
-    deleted = {step.ref.name: step.ref.uid for step in context.progress.steps(Action.DELETE)}
+    deleted = {step.ref.name: step.ref.uid for step in context.earlier.of(Action.DELETE)}
     for pod in unwell:
         wanted = _wanted(stateful_set, pod)
         if deleted.get(pod.name, pod.uid) != pod.uid and pod.labels.get(_REVISION) == wanted:

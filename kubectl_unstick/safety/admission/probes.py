@@ -69,7 +69,7 @@ async def _has_policy(context: CheckContext, step: Step) -> bool:
     async def read() -> list[Json]:
         served = (await context.view.api_resources()).served
         lists = await side_by_side(
-            context.view.try_list(kind)
+            context.view.objects(kind)
             for kind in served
             if kind.group == ADMISSION_POLICY.group and kind.name.endswith("AdmissionPolicy")
         )
@@ -100,7 +100,7 @@ async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal
     watched = (
         first
         or hooks
-        or context.progress.probe_all
+        or context.probe_all
         or len(steps) <= _FEW
         or await _has_policy(context, steps[0])
     )
@@ -199,7 +199,7 @@ async def _with_other_dead(
 async def _predict(context: CheckContext, step: Step, hooks: tuple[Webhook, ...]) -> Refusal | None:
     """Without a dry run: from missing Services, and from what the namespace controller reports."""
     namespace = (
-        await context.view.try_get(Ref(NAMESPACE, "", step.ref.namespace))
+        await context.view.get(Ref(NAMESPACE, "", step.ref.namespace))
         if hooks and step.ref.namespace
         else None
     )

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from kubectl_unstick.context import CheckContext
+from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.webhooks import Webhook
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import ForbiddenError
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
+from kubectl_unstick.model.kinds import NAMESPACE, WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import compact, some
+from kubectl_unstick.model.text import Advice, compact, some
+from kubectl_unstick.model.waits import WaitFor
+from kubectl_unstick.safety import retain
 from kubectl_unstick.safety.admission import exemptions
 from kubectl_unstick.safety.admission.probes import Reason, Refusal, refusals
-from kubectl_unstick.safety.admission.rights import within_rights
 from kubectl_unstick.safety.protected import enforce_never
 
 _BY_WEBHOOK = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK)
 _BY_ADMISSION = (*_BY_WEBHOOK, Reason.POLICY, Reason.SCHEMA)
-# An exemption takes effect within a second.
-_TIME_TO_WORK = 15.0
+
 _NEEDS_RIGHTS = "run this as a user who may read and patch webhook configurations"
 _STATIC_SUFFIX = ".static.k8s.io"
 _STATIC = (
@@ -119,8 +120,8 @@ async def _webhook(
     finding = replace(finding, evidence=[blocks, *list(dict.fromkeys(filter(None, said)))[:3]])
     if 0 < context.view.minor_version < exemptions.FIRST_MINOR_VERSION:
         edit = context.commands.kubectl("edit", *hook.configuration.ref.words)
-        advice = (
-            f"this server cannot exempt single objects; anything wider is yours to decide: {edit}"
+        advice = Advice(
+            "this server cannot exempt single objects; anything wider is yours to decide", edit
         )
         return replace(finding, state=State.BLOCKED, advice=[*finding.advice, advice])
     added = []
@@ -134,8 +135,8 @@ async def _webhook(
             added += await exemptions.exemption(context, hook, refs, action, risk)
     if added:
         return replace(finding, steps=added)
-    if context.view.now < context.progress.last(*EXEMPTING) + _TIME_TO_WORK:
-        return replace(finding, state=State.WAITING)
+    if wait := context.wait_for(WaitFor.EXEMPTION, context.earlier.last(*EXEMPTING)):
+        return finding.unless(wait)
     return replace(
         finding, state=State.BLOCKED, detail="the write is refused despite our exemption"
     )
@@ -145,7 +146,7 @@ def _dead_end(context: CheckContext, step: Step, refusal: Refusal) -> Finding:
     held_by, advice = "the server", []
     if refusal.reason in _BY_WEBHOOK:
         held_by = "a webhook"
-        unread = any(map(context.view.is_unread, WEBHOOK_CONFIGURATIONS))
+        unread = any((kind.resource, "") in context.view.unread for kind in WEBHOOK_CONFIGURATIONS)
         advice = [_NEEDS_RIGHTS if unread else _STATIC]
     elif refusal.reason is Reason.POLICY:
         held_by, advice = "an admission policy", ["ask the policy's owner; we never bypass one"]
@@ -154,7 +155,9 @@ def _dead_end(context: CheckContext, step: Step, refusal: Refusal) -> Finding:
     elif refusal.reason is Reason.NO_NAMESPACE:
         held_by = "its missing namespace"
         advice = [
-            f"its namespace was forced away: {context.commands.unstick('ns', step.ref.namespace)}"
+            Advice(
+                "its namespace was forced away", context.commands.unstick("ns", step.ref.namespace)
+            )
         ]
     elif refusal.reason is Reason.SCHEMA:
         held_by, advice = "a rule of its CRD", _repair(context, step)
@@ -177,4 +180,42 @@ def _repair(context: CheckContext, step: Step) -> list[str]:
     patch = context.commands.kubectl(
         "patch", *step.ref.words, "--type=json", "-p", compact(operations)
     )
-    return [f"one patch that also satisfies the rule works; fill in FIELD and VALUE: {patch}"]
+    return [Advice("one patch that also satisfies the rule works; fill in FIELD and VALUE", patch)]
+
+
+def within_rights(context: CheckContext, plan: Plan, refused: dict[Step, Refusal]) -> Plan:
+    # The objects of a namespace do not depend on each other, so we get as far as we may.
+    in_parts = plan.target.kind == NAMESPACE
+    other_work = in_parts and any(
+        step.ready and step.action is Action.REMOVE_FINALIZERS and step not in refused
+        for step in plan.steps
+    )
+
+    def change(finding: Finding) -> Finding:
+        steps = []
+        for step in finding.steps:
+            refusal = refused.get(step)
+            if refusal and step.optional:
+                finding = replace(finding, caveat=f'Skipping "{step.summary}": {refusal.said}')
+            elif refusal is None or refusal.reason is not Reason.FORBIDDEN:
+                steps.append(step)
+            elif (
+                step.action is Action.RETAIN
+                and context.mode is Mode.WRITE
+                and not context.intent.rescue
+            ):
+                return retain.unprotected(
+                    context, step.ref, f"we may not set Retain: {refusal.said}"
+                )
+            elif context.mode is not Mode.WRITE:
+                # `why` and a dry run show the plan to a user who could not apply it, too.
+                caveat = f"Not tried, so a webhook may be in the way too: {refusal.said}"
+                finding = replace(finding, caveat=caveat)
+                steps.append(step)
+            elif other_work or (in_parts and not step.ready):
+                steps.append(step.after("we are allowed to"))
+            else:
+                raise ForbiddenError(refusal.said)
+        return replace(finding, steps=steps)
+
+    return plan.changed(change)

@@ -13,8 +13,7 @@ from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import some
-from kubectl_unstick.safety.fallout.cascade import fallout_of
-from kubectl_unstick.safety.fallout.tally import Fallout
+from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of
 from kubectl_unstick.safety.retain import protection, unprotected
 
 # Losing one of these, when nobody has deleted it, is never a detail.
@@ -42,7 +41,7 @@ async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | No
         inevitable = plan.target.kind == NAMESPACE and forces_nothing(setting_off or plan)
         findings = [_in_a_rescue(each, inevitable=inevitable) for each in findings]
     # These steps write nothing, so only our own record shows that they were taken.
-    taken = {step for step in context.progress.applied if step.write is None}
+    taken = {step for step in context.earlier.applied if step.write is None}
     findings = [
         replace(each, steps=[step for step in each.steps if step not in taken]) for each in findings
     ]
@@ -85,7 +84,7 @@ async def _read(context: CheckContext, fallout: Fallout) -> tuple[list[Finding],
     also.sort(
         key=lambda each: (not each.grave, each.ref.kind.type, each.ref.namespace, each.ref.name)
     )
-    return await protection(context, fallout.stores), also
+    return await protection(context, fallout.volumes), also
 
 
 def _is_in(ref: Ref, container: Ref) -> bool:

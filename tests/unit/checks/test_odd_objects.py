@@ -12,11 +12,11 @@ from kubectl_unstick.cli import arguments
 from kubectl_unstick.cli.console import Console
 from kubectl_unstick.cli.screen import Screen
 from kubectl_unstick.cluster.view import Cluster
+from kubectl_unstick.model.kinds import WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.report.document import document
-from kubectl_unstick.run.clock import Clock
-from kubectl_unstick.run.scan import scan
-from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.reading import scan
+from kubectl_unstick.run.session import Clock, Session
 from support import memory, objects
 from support import memory_states as given
 from support import memory_workloads as running
@@ -70,6 +70,7 @@ def troubled(world):
     given.dead_api(world, "dead.example")
     world.add(objects.namespace("old", spec={"finalizers": ["kubernetes"]}), deleting=True)
     given.held(world, "canary")
+    world.add(objects.manifest("ConfigMap", "lost", "shop"), deleting=True)
 
 
 def spoil(obj, dice):
@@ -125,14 +126,17 @@ def test_scan_goes_on_past_an_odd_object(check):
         world = memory.Memory()
         troubled(world)
         for ref, obj in world.objects.items():
-            if ref.kind in check.kinds or dice.random() < 0.1:
+            # Every plan reads every webhook, whose form the server guarantees.
+            if ref.kind not in WEBHOOK_CONFIGURATIONS and (
+                ref.kind in check.kinds or dice.random() < 0.1
+            ):
                 spoil(obj, dice)
 
         assert "canary" in [each["object"]["name"] for each in scanned(world)["results"]]
 
 
-def test_odd_object_is_reported_as_unread(world):
+def test_what_trips_us_is_our_bug(world):
     troubled(world)
     running.workload(world, "StatefulSet", "odd", status={"readyReplicas": "many"})
 
-    assert "statefulset/odd" in [each["resource"] for each in scanned(world)["unread"]]
+    assert "a bug in the plugin" in scanned(world)["error"]

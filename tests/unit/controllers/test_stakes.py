@@ -3,7 +3,7 @@
 import pytest
 
 from kubectl_unstick.controllers import catalogue
-from kubectl_unstick.controllers.outside import destroyed_outside
+from kubectl_unstick.controllers.cleanup import destroyed_outside
 from kubectl_unstick.kube.events import Quote
 from kubectl_unstick.model.config import Config, Rule
 from kubectl_unstick.model.kinds import Kind

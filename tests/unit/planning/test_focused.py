@@ -2,11 +2,11 @@
 
 import pytest
 
+from kubectl_unstick.goals import focused
 from kubectl_unstick.model.errors import (
     NotApplicableError,
     UnstickError,
 )
-from kubectl_unstick.planning import focused
 from support import memory_states as given
 from support import objects
 from support.memory import causes, risks, steps, written

@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 
 from kubectl_unstick.context import Mode
+from kubectl_unstick.goals.rescue.plan import plan
+from kubectl_unstick.goals.rescue.saved import Part, SavedNamespace, load
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object
-from kubectl_unstick.planning.rescue.plan import plan
-from kubectl_unstick.planning.rescue.saved import Part, SavedNamespace, load
 from kubectl_unstick.run.history import History
 from support import memory_states as given
 from support import objects

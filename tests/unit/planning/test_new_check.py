@@ -20,10 +20,13 @@ class ToyCheck(registry.Check):
 
 
 @pytest.fixture(autouse=True)
-def row(monkeypatch):
+def row(monkeypatch, request):
     of = (kinds.SERVICE, kinds.STORAGE_CLASS, kinds.NAMESPACE, OVEN)
     check = ToyCheck(of, lambda obj: "jammed" in obj.labels, "")
     monkeypatch.setattr(registry, "CHECKS", (*registry.CHECKS, check))
+    for name in ("checks_of", "inspected_kinds"):
+        request.addfinalizer(getattr(registry, name).cache_clear)
+        getattr(registry, name).cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubectl_unstick.planning.rescue.capture import capture
-from kubectl_unstick.planning.rescue.saved import Part
+from kubectl_unstick.goals.rescue.capture import capture
+from kubectl_unstick.goals.rescue.saved import Part
 from support import objects
 from support.memory import ago
 from support.objects import manifest, owned_by

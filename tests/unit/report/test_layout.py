@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.report.lines import Tone, marked, wrap
 from kubectl_unstick.report.markdown import code
 from kubectl_unstick.report.tables import Style
@@ -39,7 +40,7 @@ def test_any_table_fits_and_loses_no_word(dice):
     ],
 )
 def test_command_stands_alone_and_unchanged(command):
-    lines = printed(Style(width=80), [f"  > or do this: {command}"])
+    lines = printed(Style(width=80), [Advice("  > or do this", command)])
 
     assert [line.strip() for line in lines] == ["> or do this:", command]
 

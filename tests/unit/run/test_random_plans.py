@@ -13,7 +13,7 @@ from kubectl_unstick.model.options import Consent
 from kubectl_unstick.model.results import Report, Status
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.run.consent import refusal
-from kubectl_unstick.run.stages import apply_round
+from kubectl_unstick.run.loop import apply_round
 from kubectl_unstick.run.target import Target
 from kubectl_unstick.run.writer import Result
 from support.dice import subset
@@ -87,7 +87,9 @@ def test_nothing_can_release_a_volume_until_retain_has_been_applied(dice):
             return results
 
         applied.clear()
-        targets = [Target(plan.target, plan) for plan in plans]
+        targets = [Target(plan.target) for plan in plans]
+        for target, plan in zip(targets, plans):
+            target.plan = plan
         await apply_round(session, SimpleNamespace(apply=apply), targets)
 
     for _ in range(500):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from kubectl_unstick.goals import focused
 from kubectl_unstick.model.findings import State
-from kubectl_unstick.planning import focused
 from support import objects, snapshots
 from support.memory import risks, steps
 from support.objects import held, manifest, owned_by

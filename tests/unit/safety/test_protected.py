@@ -2,8 +2,8 @@
 
 import pytest
 
+from kubectl_unstick.goals import focused
 from kubectl_unstick.model.config import Config, Rule
-from kubectl_unstick.planning import focused, guided
 from support import objects
 from support.installs import FINALIZER, held
 from support.memory import causes, is_blocked, steps
@@ -17,7 +17,7 @@ def is_protected(plan):
     return named and is_blocked(plan) and not steps(plan)
 
 
-@pytest.mark.parametrize("planner", [guided.plan, focused.patch_finalizers])
+@pytest.mark.parametrize("planner", [None, focused.patch_finalizers])
 def test_object(world, planner):
     oven = held(world, finalizers=["other.io/x", FINALIZER])
 
@@ -39,7 +39,7 @@ def test_content_of_a_namespace(world):
     assert is_protected(world.plan(shop, config=NEVER))
 
 
-@pytest.mark.parametrize("planner", [guided.plan, focused.finalize_namespace])
+@pytest.mark.parametrize("planner", [None, focused.finalize_namespace])
 def test_entry_in_the_spec_of_a_namespace(world, planner):
     shop = world.add(objects.namespace("shop", spec={"finalizers": [FINALIZER]}), deleting=True)
 

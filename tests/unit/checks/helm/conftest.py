@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kubectl_unstick.checks.helm import records
-from kubectl_unstick.checks.helm.release import ownership
+from kubectl_unstick.checks.helm.releases import ownership
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from support import objects

@@ -1,6 +1,5 @@
 import pytest
 
-from kubectl_unstick.model.errors import CannotTellError
 from support import objects
 from support.memory import causes, is_blocked, risks, steps
 
@@ -72,6 +71,6 @@ def test_unread_object_proves_nothing(world, release, taken_by):
     taken_by("kubectl-edit")
     world.forbid("configmaps")
 
-    with pytest.raises(CannotTellError):
-        release.plan(repair=True)
+    assert release.plan(repair=True).unread
     assert release.plan().result
+    assert not release.plan().unread

@@ -2,9 +2,6 @@
 
 import pytest
 
-from kubectl_unstick.model.errors import (
-    CannotTellError,
-)
 from support import memory_states as given
 from support.memory import causes, is_blocked, risks, steps, written
 
@@ -120,8 +117,7 @@ def test_waiting_for_a_first_consumer_is_not_stuck(world):
     assert world.scan() == []
 
     world.forbid("pods")
-    with pytest.raises(CannotTellError):
-        world.plan(claim)
+    world.command("why pvc data -n shop", 5)
 
 
 def test_consumer_that_bypassed_the_scheduler_is_named(world):

@@ -82,8 +82,7 @@ def test_workload_is_not_free_while_the_backend_only_starts(world):
 def test_once_the_backend_is_ready_the_waiting_controller_is_woken(world):
     webhook(world)
     backend, web = given.refused(world, "hook", DEAD), given.refused(world, "web", DEAD)
-    world.applied(world.plan(web))
-    world.progress.times = {action: time - 5 for action, time in world.progress.times.items()}
+    world.applied(world.plan(web), seconds_ago=5)
     backend["status"] = {"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}
 
     assert steps(world.plan(web)) == [("wake", "web-1")]

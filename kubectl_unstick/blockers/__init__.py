@@ -1,1 +1,0 @@
-"""What can hold an object of any kind."""

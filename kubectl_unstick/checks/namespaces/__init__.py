@@ -1,1 +1,0 @@
-"""Terminating namespaces, and what a forced one left behind."""

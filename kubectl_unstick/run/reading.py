@@ -1,0 +1,173 @@
+"""The commands that only read: `why` and `scan`, and the look with which `triage` starts a fix."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
+from kubectl_unstick.context import Mode
+from kubectl_unstick.model.errors import (
+    BugError,
+    CannotTellError,
+    Exit,
+    NotFoundError,
+    UnstickError,
+)
+from kubectl_unstick.model.findings import Plan, Standing, State
+from kubectl_unstick.model.kinds import CLAIM, WEBHOOK_CONFIGURATIONS
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.options import Options
+from kubectl_unstick.model.results import Outcome
+from kubectl_unstick.model.text import Advice, some
+from kubectl_unstick.planning import grouping
+from kubectl_unstick.planning.ignoring import hidden_by, ignored_among
+from kubectl_unstick.planning.planner import planner_for
+from kubectl_unstick.planning.survey import survey
+from kubectl_unstick.run import consent
+from kubectl_unstick.run.selection import left_out, note_ignored, resolve_targets
+from kubectl_unstick.run.session import Function, Session
+from kubectl_unstick.run.target import Target, awaited, fine, too_young
+
+# Bounds the memory that unfinished diagnoses hold.
+_AT_A_TIME = 500
+
+
+async def why(session: Session) -> None:
+    await session.in_time(_explain_all(session))
+
+
+async def _explain_all(session: Session) -> None:
+    refs = await resolve_targets(session)
+    view, report = session.cluster.view(), session.report
+    view.focus_on(ref.scope_name for ref in refs)
+
+    async def explain(ref: Ref) -> Outcome | None:
+        try:
+            plan = await session.plan(
+                planner_for(session.options.goals), view, Target(ref), Mode.PROBE
+            )
+        except UnstickError as error:
+            return Outcome(ref, error.exit_code, str(error))
+        if outcome := await left_out(session, view, plan):
+            return outcome if outcome.text else None
+        session.alert(plan.alerts)
+        report.note([*plan.caveats, *plan.notes])
+        if plan.result:
+            return fine(plan, plan.result)
+        if plan.having(State.BLOCKED):
+            return Outcome(plan.target, Exit.STUCK, "no safe fix", plan.without_steps())
+        needs = consent.needs(plan) if plan.steps else None
+        text = "stuck" if plan.steps else f"waiting: {awaited(plan)}"
+        return Outcome(plan.target, Exit.STUCK, too_young(plan, view.now) or text, plan, needs)
+
+    report.outcomes += filter(None, await side_by_side(map(explain, refs)))
+    note_ignored(session)
+    report.unread = view.unread
+    plans = [outcome.plan for outcome in report.outcomes if outcome.plan]
+    report.add(plans)
+    session.frontend.show(plans)
+
+
+async def scan(session: Session) -> None:
+    await session.in_time(_scan(session))
+
+
+async def _scan(session: Session) -> None:
+    view, report = session.cluster.view(), session.report
+    session.frontend.progress("listing every kind")
+    refs = await survey(view, session.options.namespace)
+    session.frontend.progress(f"looking into {len(refs)} objects")
+
+    async def diagnose(ref: Ref) -> Plan | None:
+        try:
+            return await session.plan(planner_for(()), view, Target(ref), Mode.READ)
+        except (NotFoundError, BugError):
+            return None
+        except UnstickError as error:
+            view.note_unread(str(ref), ref.namespace, error)
+            return None
+
+    plans: list[Plan] = []
+    for start in range(0, len(refs), _AT_A_TIME):
+        plans += filter(None, await side_by_side(map(diagnose, refs[start : start + _AT_A_TIME])))
+    standing = defaultdict(list)
+    for plan in _without_echoes(plans, view.now):
+        standing[plan.standing(view.now)].append(plan)
+    report.ignored = await ignored_among(
+        view, session.options.intent.config, standing[Standing.STUCK]
+    )
+    standing[Standing.STUCK] = [
+        p for p in standing[Standing.STUCK] if p.target not in report.ignored
+    ]
+    note_ignored(session)
+    report.note(
+        f"{plan.target}: {plan.result or plan.findings[0].detail}"
+        for plan in standing[Standing.HARMLESS]
+    )
+    report.note(_ailing(standing[Standing.AILING], session.options))
+    stuck = grouping.outermost(standing[Standing.STUCK])
+    waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
+    report.too_young = sum(plan.standing(view.now) is Standing.YOUNG for plan in waiting)
+    report.unread = view.unread
+    report.add(plan.without_steps() for plan in stuck)
+    report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
+    report.groups = grouping.by_root_cause(
+        stuck, suspects=[plan.target for plan in plans], options=session.options
+    )
+    unread = {each.resource for each in view.unread.values() if each.may_hide_objects}
+    gaps = sorted(unread - set(map(hidden_by, report.ignored)))
+    if gaps and not (stuck or report.error):
+        raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")
+
+
+def _without_echoes(plans: list[Plan], now: float) -> list[Plan]:
+    """Tells of a stuck claim and not of the pod that waits for it; of a workload, not its pods."""
+    leading_on = [plan for plan in plans if plan.findings and plan.findings[0].cause.is_ailment]
+    rest = [plan for plan in plans if not (plan.findings and plan.findings[0].cause.is_ailment)]
+    # A webhook's own entry would not say whom it blocks.
+    told = {
+        finding.ref
+        for plan in rest
+        if plan.standing(now) in (Standing.STUCK, Standing.YOUNG)
+        for finding in plan.chain
+        if finding.ref.kind not in WEBHOOK_CONFIGURATIONS
+    }
+    news = [plan for plan in leading_on if {root.ref for root in grouping.roots(plan)} - told]
+    stuck = grouping.outermost([plan for plan in news if plan.standing(now) is Standing.STUCK])
+    told = {finding.ref for plan in stuck for finding in plan.chain}
+    return [*rest, *stuck, *grouping.outermost([plan for plan in news if plan.target not in told])]
+
+
+def _ailing(plans: list[Plan], options: Options) -> list[str]:
+    refs = [plan.target for plan in plans if plan.target.kind != CLAIM]
+    if not refs:
+        return []
+    why = options.commands.unstick("why", *refs[0].words)
+    return [
+        Advice(f"workloads and nodes that are unwell, but not stuck: {len(refs)}. For one", why)
+    ]
+
+
+def if_unchanged(shown: Sequence[Plan], function: Function) -> Function:
+    async def checked(session: Session) -> None:
+        view = session.cluster.view()
+        view.focus_on(plan.target.scope_name for plan in shown)
+        same = await session.in_time(side_by_side(_is_same(session, view, plan) for plan in shown))
+        if changed := [plan.target.described for plan, kept in zip(shown, same) if not kept]:
+            raise NotFoundError(
+                f"{some(changed, 3)} changed or went away after the list was made; nothing was done"
+            )
+        await function(session)
+
+    return checked
+
+
+async def _is_same(session: Session, view: View, shown: Plan) -> bool:
+    try:
+        now = await session.plan(planner_for(()), view, Target(shown.target), Mode.READ)
+    except NotFoundError:
+        return False
+    # A Helm release has the uid of its latest record.
+    return not now.result and now.target == shown.target
