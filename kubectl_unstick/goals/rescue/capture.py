@@ -35,7 +35,7 @@ from kubectl_unstick.model.kinds import (
     WORKLOADS,
     Kind,
 )
-from kubectl_unstick.model.objects import OUR_NAME, Json, Object, Ref, dig
+from kubectl_unstick.model.objects import OUR_NAME, Condition, Json, Object, Ref, dig
 from kubectl_unstick.model.text import some
 
 SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
@@ -46,6 +46,8 @@ _ALWAYS_THERE = {"serviceaccount/default", f"configmap/{_ROOT_CA}"}
 _UNTOUCHED_FOR = 4.0
 # From this version on, it deletes nothing else while a pod remains.
 _PODS_GO_FIRST = 33
+# It reports a pod that outlasts its grace period as a failure, but still waits for it.
+_ONLY_PODS_ARE_LATE = re.compile(r", 1 remaining: unexpected items still remain .*Resource=pods$")
 # The fields by which a pod names another object.
 _REFERENCES = {
     "configMap": "configmap",
@@ -250,8 +252,9 @@ async def _is_untouched(
     pods = await view.pick(POD, lambda pod: pod.uid, namespace.name)
     now = await view.get(namespace.ref, fresh=True)
     # If it fails to delete a pod, the controller goes on to the rest.
-    failed = not now or now.condition("NamespaceDeletionContentFailure").get("status") == "True"
-    return view.minor_version >= _PODS_GO_FIRST and bool(pods) and not failed
+    failure = now.condition("NamespaceDeletionContentFailure") if now else Condition(status="True")
+    held = failure.get("status") != "True" or _ONLY_PODS_ARE_LATE.search(failure.get("message", ""))
+    return view.minor_version >= _PODS_GO_FIRST and bool(pods and held)
 
 
 def _note_losses(

@@ -116,10 +116,16 @@ def test_service_keeps_only_an_address_that_somebody_chose(world, saved, address
 @pytest.mark.parametrize(
     ("age", "pod", "failure", "proved"),
     [
-        (-5, False, False, True),
-        (8, False, False, False),
-        (8, True, False, True),
-        (8, True, True, False),
+        (-5, False, "", True),
+        (8, False, "", False),
+        (8, True, "", True),
+        (8, True, "admission webhook denied the request", False),
+        (
+            8,
+            True,
+            "unexpected items still remain in namespace: shop for gvr: /v1, Resource=pods",
+            True,
+        ),
     ],
 )
 def test_only_haste_or_a_pod_proves_that_nothing_had_gone(
@@ -128,6 +134,7 @@ def test_only_haste_or_a_pod_proves_that_nothing_had_gone(
     namespace["metadata"]["deletionTimestamp"] = ago(age)
     if failure:
         condition = {"type": "NamespaceDeletionContentFailure", "status": "True"}
+        condition["message"] = f"Failed to delete all resource types, 1 remaining: {failure}"
         namespace["status"] = {"conditions": [condition]}
     if pod:
         world.add(objects.pod("db", "shop"), deleting=True)
