@@ -87,6 +87,11 @@ class CheckContext:
         """Whether the object at hand is the target, and not one that a check has followed."""
         return len(self.path) == 1
 
+    @property
+    def tells_unwell(self) -> bool:
+        """`scan` and selections are about what is stuck, unless --unwell asks for more."""
+        return self.intent.unwell or not (self.selects or self.purpose is Purpose.SURVEY)
+
     async def follow(self, obj: Object) -> list[Finding]:
         """What is wrong with another object as it is now, deleting or not. Told once."""
         return await self.walk.visit(self, obj, obj.deleting)

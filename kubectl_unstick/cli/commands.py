@@ -67,10 +67,12 @@ SUBCOMMANDS = {
         [
             "scan",
             "scan -n shop --older-than 10m",
+            "scan --unwell",
             "scan --contexts 'prod-*'",
             "scan --all-contexts -o prometheus",
         ],
         [
+            flags.UNWELL,
             *flags.FLEET,
             flags.SHOW_IGNORED,
             flags.output("prometheus", help="prometheus prints metrics."),
@@ -86,7 +88,7 @@ SUBCOMMANDS = {
         "Changes nothing, though it may send dry runs. Exits 3 if it finds something. Give it the"
         " flags of a fix, such as --rescue, to see the plan of that fix.",
         ["why ns test", "why pvc/data -n shop", "why helm shop -n web", "why -f app.yaml"],
-        [],
+        [flags.UNWELL],
         [*flags.MANIFESTS, *_GOALS, *_PLANNING, *flags.READING],
         purpose=Purpose.EXPLAIN,
     ),

@@ -101,6 +101,7 @@ def output(*own_formats: str, help: str = "The output format.") -> click.Option:
 
 
 SHOW_IGNORED = _switch("--show-ignored", help="List what is left out as known and accepted.")
+UNWELL = _switch("--unwell", help="Also take the workloads and other objects that are not ready.")
 ALL_NAMESPACES = _switch("-A", "--all-namespaces", help="Look in every namespace.")
 SELECTING = [
     _value(

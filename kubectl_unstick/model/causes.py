@@ -74,6 +74,14 @@ class Cause(Enum):
     VOLUME_PINNED = "volume-pinned"
     CLAIM_MISSING = "claim-missing"
     CLAIM_DELETING = "claim-deleting"
+    # Objects of any kind
+    STATUS_NOT_READY = "status-not-ready", Trait.AILMENT
+    STATUS_SILENT = "status-silent", Trait.AILMENT
+    PAUSED = "paused"
+    REFERENCE_MISSING = "reference-missing"
+    REFERENCE_CYCLE = "reference-cycle"
+    SPEC_WITHHELD = "spec-withheld"
+    HOST_PORT_TAKEN = "host-port-taken"
     # Drains
     DRAIN = "drain", Trait.AILMENT
     DISRUPTION_BUDGET = "disruption-budget"

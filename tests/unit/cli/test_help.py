@@ -48,7 +48,7 @@ def test_every_flag_is_on_some_page(page):
 
 
 def test_a_command_shows_only_its_own_flags(page):
-    assert flags_in(page("why --help")) == set()
+    assert flags_in(page("why --help")) == {"--unwell"}
     assert flags_in(page("help ns")) == {"--rescue", "--save-secrets"}
 
 
