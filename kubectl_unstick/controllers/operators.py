@@ -65,6 +65,14 @@ async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> C
     return replace(verdict, state=ControllerState.RUNNING, detail=detail)
 
 
+async def controller_by(context: CheckContext, clues: Clues, namespace: str) -> ControllerVerdict:
+    """For an object that is not being deleted."""
+    return await context.view.once(
+        ("controller", clues, namespace, (), context.planned_deletions),
+        lambda: _verdict(context, clues, namespace, ()),
+    )
+
+
 async def _has_left(context: CheckContext, clues: Clues, namespace: str, moment: float) -> bool:
     """Whether what wrote at that moment ran in the cluster, and has gone since."""
     # An operator that goes with its namespace takes its account, roles and Lease along.
