@@ -70,6 +70,8 @@ class Server:
     def __init__(self):
         self.objects = {}
         self.kinds = {kind: kind for kind in _BUILT_IN if kind.plural != "runs"}
+        # The kinds for which discovery lists the status subresource.
+        self.with_status = {kinds.SERVICE, kinds.CLAIM, kinds.AUTOSCALER, *kinds.WORKLOADS}
         self.clock = Clock()
         # The method and URL of every request, and each Request that changed what is stored.
         self.requests = []
@@ -262,6 +264,7 @@ class Server:
                         "scope": "Namespaced" if kind.namespaced else "Cluster",
                         "shortNames": _SHORT_NAMES.get(kind.plural, []),
                         "verbs": ["get", "list", "create", "patch", "delete"],
+                        "subresources": [{"subresource": "status"}] * (kind in self.with_status),
                     }
                 )
         items = [
