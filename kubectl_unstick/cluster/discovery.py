@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -41,6 +42,8 @@ class ApiResources:
     # The group and version of each API that did not answer.
     dead: list[tuple[str, str]] = field(default_factory=list)
     versions: set[tuple[str, str]] = field(default_factory=set)
+    # Those with the status subresource, which a controller is meant to write.
+    with_status: set[Kind] = field(default_factory=set)
     # By group and name, a kind at each version that serves it. The preferred one is first.
     _named: dict[tuple[str, str], list[Kind]] = field(default_factory=dict)
 
@@ -64,6 +67,18 @@ class ApiResources:
         """The kind at this very version, if that is served."""
         group, _, version = api_version.rpartition("/")
         return next((k for k in self._named.get((group, name), ()) if k.version == version), None)
+
+    def called(self, name: str) -> list[Kind]:
+        """The kinds of any group that have this name or plural, in any letter case."""
+        return self._called.get(name.lower(), [])
+
+    @cached_property
+    def _called(self) -> dict[str, list[Kind]]:
+        found: dict[str, list[Kind]] = {}
+        for kind in self.stored():
+            for name in self.served[kind].names:
+                found.setdefault(name, []).append(kind)
+        return found
 
     def resolve(self, typed: str, also_suggest: Iterable[str] = ()) -> Kind:
         name, _, qualifier = typed.lower().partition(".")
@@ -103,6 +118,7 @@ class ApiResources:
 
     def add(self, group: str, version: str, resources: list[Json]) -> None:
         self.versions.add((group, version))
+        names = {resource["name"] for resource in resources}
         for resource in resources:
             if "/" not in resource["name"]:
                 kind = Kind(
@@ -113,6 +129,9 @@ class ApiResources:
                 served = Served(kind, resource.get("singularName", ""), short_names, verbs)
                 self.served.setdefault(kind, served)
                 self._named.setdefault((group, kind.name), []).append(kind)
+                below = {each["subresource"] for each in resource.get("subresources") or ()}
+                if "status" in below or f"{kind.plural}/status" in names:
+                    self.with_status.add(kind)
 
 
 async def discover(client: Client) -> ApiResources:

@@ -11,12 +11,12 @@ from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube import storage
-from kubectl_unstick.kube.events import worries
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding, Offer, Plan, State, Unread
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.text import prefixed
 from kubectl_unstick.safety.fallout.ownership import is_going
 
 _RESCUE = Offer("if the deletion was a mistake", "--rescue")
@@ -53,6 +53,8 @@ async def plan_for(context: CheckContext, obj: Object) -> Plan:
     problems = [each for each in findings if each.cause is not Cause.SETTLED]
     if not problems:
         return _well(context, obj, findings)
+    if problems[0].cause is Cause.STATUS_SILENT and problems[0].state is State.INFO:
+        return _cannot_tell(context, obj, problems[0])
     harmless = all(each.harmless for each in problems)
     return Plan(
         obj.ref,
@@ -73,10 +75,16 @@ def _well(context: CheckContext, obj: Object, said: list[Finding]) -> Plan:
         return Plan(obj.ref, result=f"not stuck: it is {obj.phase}")
     if context.earlier.applied:
         return Plan(obj.ref, result=f"freed: {context.earlier_goal}")
-    checked = obj.kind in inspected_kinds()
-    more = "our checks found nothing" if checked else "we have no other check for this kind"
-    notes = [f"{obj.ref} reports {line}" for line in worries(obj)]
-    return Plan(obj.ref, result=f"it is not being deleted; {more}", notes=notes)
+    more = "our checks found nothing" if obj.kind in inspected_kinds() else "it has no status"
+    return Plan(obj.ref, result=f"it is not being deleted; {more}")
+
+
+def _cannot_tell(context: CheckContext, obj: Object, silence: Finding) -> Plan:
+    """A kind that has checks of its own needs no word from its status."""
+    if obj.kind in inspected_kinds():
+        return _well(context, obj, [])
+    text = f"cannot tell whether {obj.ref.described} is ready: {silence.detail}"
+    return Plan(obj.ref, result=prefixed(f"{text}. To ", silence.advice[0]), exit=Exit.CANNOT_TELL)
 
 
 def _awaits_its_driver(obj: Object) -> bool:

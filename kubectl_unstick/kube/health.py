@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import pkgutil
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -76,10 +76,10 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
     """`events` are the object's, newest first. They decide only if the status does not."""
     if not obj.whole:
         return Health(Verdict.CANNOT_TELL)
-    row = _KINDS.get(f"{obj.kind.name}.{obj.kind.group}".rstrip("."), _KINDS.get(obj.kind.group))
+    row = _row(obj)
     status = obj.get("status", {"conditions": obj.conditions or obj.get("conditions")})
     status = status if isinstance(status, dict) else {"status": status}
-    signs = [*_pauses(obj), *_kind_signs(obj, row or {}), *_status_signs(obj, status, row or {})]
+    signs = [*_pauses(obj), *_kind_signs(obj, row), *_status_signs(obj, status, row)]
     # A later Normal event is the controller's word that it has got past the warning.
     warnings = [
         Sign(Verdict.NOT_READY, _NOTE, "", event.text)
@@ -100,6 +100,47 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
             verdict = Verdict.NO_STATUS
     worries = [sign for sign in signs + warnings if sign.verdict is not Verdict.READY]
     return Health(verdict, tuple(sorted(dict.fromkeys(worries), key=_vagueness)), since)
+
+
+def is_plainly_well(obj: Object) -> bool:
+    """A quick test for long lists. If it holds, `health_of` says ready or paused."""
+    status = obj.raw.get("status")
+    if not isinstance(status, dict) or obj.kind.built_in or _row(obj):
+        return False
+    current, is_ready = (None, obj.raw["metadata"].get("generation")), False
+    for each in obj.conditions:
+        name, holds, reason = each.get("type"), each.get("status"), each.get("reason", "")
+        if not (isinstance(name, str) and isinstance(holds, str) and isinstance(reason, str)):
+            return False
+        verdict, weight = _judge(name.rpartition("/")[2], holds.lower(), reason)
+        if weight >= _SUMMARY and verdict is not Verdict.READY:
+            return False
+        if each.get("observedGeneration") not in current:
+            return False
+        is_ready |= weight == _SUMMARY
+    # Nothing else weighs as much as a summary, but for these.
+    nested = (it for key, it in status.items() if key != "conditions" and type(it) in (dict, list))
+    signs = (*_field_signs(status, "", 0, {}), *_count_signs(status, "", 0)) if is_ready else ()
+    return (
+        is_ready
+        and status.get("observedGeneration") in current
+        and all(sign.verdict is Verdict.READY or sign.weight < _SUMMARY for sign in signs)
+        and not any("'conditions'" in str(each) for each in nested)
+    )
+
+
+def is_behind(obj: Object) -> bool:
+    """Whether its controller says that it has not seen the latest spec."""
+    return any(_lag(obj, _observed([_mapping(obj.get("status")), *obj.conditions])))
+
+
+def _observed(parts: Iterable[Mapping[str, Any]]) -> int:
+    return max(filter(None, (_number(it.get("observedGeneration")) for it in parts)), default=0)
+
+
+def _row(obj: Object) -> Json:
+    kind = obj.kind
+    return _KINDS.get(f"{kind.name}.{kind.group}".rstrip(".")) or _KINDS.get(kind.group, {})
 
 
 def _vagueness(sign: Sign) -> tuple[bool, ...]:
@@ -167,8 +208,7 @@ def _status_signs(obj: Object, status: Json, row: Json) -> Iterator[Sign]:
     aliases = row.get("aliases", {})
     parts = list(_parts(status, "status", 0))
     listed = [(path, depth, each) for path, depth, part in parts for each in _conditions(part)]
-    observers = [status, *(each for _, _, each in listed)]
-    seen = max(filter(None, (_number(it.get("observedGeneration")) for it in observers)), default=0)
+    seen = _observed([status, *(each for _, _, each in listed)])
     yield from _lag(obj, seen)
     for path, depth, condition in listed:
         # An entry for a parent or listener that has left the spec can stay for ever.

@@ -8,6 +8,7 @@ from typing import Any
 
 from kubectl_unstick.model.objects import Json, Object, dig
 from kubectl_unstick.model.text import compact
+from kubectl_unstick.model.times import parse_time
 
 PATH = ("metadata", "managedFields")
 # The server's name for whoever wrote an object that has no managedFields.
@@ -19,6 +20,16 @@ Field = tuple[str, ...]
 ABSENT: Any = object()
 
 _RELEASE_NAME = ("fieldsV1", "f:metadata", "f:annotations", "f:meta.helm.sh/release-name")
+
+
+def writers_of(obj: Object, part: str) -> list[Json]:
+    """The entries that own some of its `spec`, or of its `status`."""
+    return [entry for entry in obj.writers if f"f:{part}" in (entry.get("fieldsV1") or {})]
+
+
+def last_write(obj: Object, *parts: str) -> float:
+    times = (parse_time(entry.get("time")) for part in parts for entry in writers_of(obj, part))
+    return max(filter(None, times), default=obj.created_at)
 
 
 def helm_entry(obj: Object) -> Json | None:

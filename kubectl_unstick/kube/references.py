@@ -62,6 +62,16 @@ class Reference(NamedTuple):
     # Whether a message names it, which makes it the likelier cause.
     mentioned: bool = False
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the object says that it cannot go on without this one."""
+        return self.mentioned or self.source.endswith(".dependsOn")
+
+    @property
+    def may_be_output(self) -> bool:
+        """The object may be what creates it, as a Certificate does for its `secretName`."""
+        return not self.certain and not self.source.endswith(("Ref", "Refs", "Reference"))
+
 
 def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
     """Each once, and those that its messages or the `events` name first."""
@@ -81,9 +91,9 @@ def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
         by_name[each.name].append(each)
     mentions = []
     for source, text in [*said, *(("an event", text) for text in events)]:
-        for mention in _in_message(obj, text, source):
+        for mention in mentions_in(obj, text, source):
             # A message often leaves out the namespace or the group that a field gives.
-            same = [each for each in by_name[mention.name] if _is_same(mention, each)] or [mention]
+            same = [each for each in by_name[mention.name] if is_same(mention, each)] or [mention]
             mentions += [each._replace(mentioned=True) for each in same]
     found: dict[tuple[str, ...], Reference] = {}
     for each in (*mentions, *fields):
@@ -98,7 +108,7 @@ def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
     return list(found.values())
 
 
-def _is_same(mention: Reference, field: Reference) -> bool:
+def is_same(mention: Reference, field: Reference) -> bool:
     kinds = (field.kind.lower(), f"{field.kind.lower()}s")
     return mention.kind.lower() in kinds and mention.namespace in ("", field.namespace)
 
@@ -159,7 +169,7 @@ def _kind_for(obj: Object, key: str) -> str:
     return _WHOLE_KEYS.get(key) or known or stem[0].upper() + stem[1:]
 
 
-def _in_message(obj: Object, text: str, source: str) -> Iterator[Reference]:
+def mentions_in(obj: Object, text: str, source: str = "") -> Iterator[Reference]:
     found = (it for pattern in _MENTIONS for it in re.finditer(pattern, text[:_LONGEST_MESSAGE]))
     for match in sorted(found, key=lambda each: each.start()):
         kind, group = match["kind"].replace(" ", ""), match["group"]

@@ -18,7 +18,7 @@ from kubectl_unstick.cluster.view import Cluster
 from kubectl_unstick.context import CheckContext, Mode, Walk
 from kubectl_unstick.model.findings import Standing, State
 from kubectl_unstick.model.objects import Object, Ref
-from kubectl_unstick.model.options import Commands, Intent
+from kubectl_unstick.model.options import Commands, Intent, Purpose
 from kubectl_unstick.model.steps import EarlierSteps
 from kubectl_unstick.planning.planner import make_plan, planner_for
 from kubectl_unstick.planning.survey import survey
@@ -79,6 +79,7 @@ class Memory(Server):
         """The names of the objects that `scan` finds stuck, before it groups them."""
 
         async def stuck(context):
+            context = replace(context, purpose=Purpose.SURVEY)
             plans = [
                 await make_plan(planner_for(()), replace(context, walk=Walk(explain)), ref)
                 for ref in await survey(context.view, namespace)

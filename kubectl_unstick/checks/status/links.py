@@ -1,0 +1,113 @@
+"""The objects that one depends on: what it owns, and what it refers to."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kubectl_unstick.cluster.discovery import ApiResources
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View, in_full
+from kubectl_unstick.controllers.names import project_of
+from kubectl_unstick.kube.owners import dependents_of
+from kubectl_unstick.kube.references import Reference, references_of
+from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.kinds import NAMESPACE, Kind
+from kubectl_unstick.model.objects import Object, Ref
+
+_SUSPECTS = "suspects by owner"
+
+
+class Link(NamedTuple):
+    ref: Ref
+    # None if it does not exist.
+    found: Object | Unread | None
+    # None for a dependent.
+    reference: Reference | None = None
+
+    @property
+    def is_guess(self) -> bool:
+        return self.reference is not None and not self.reference.certain
+
+    @property
+    def is_mentioned(self) -> bool:
+        return self.reference is not None and self.reference.mentioned
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.reference is not None and self.reference.is_awaited
+
+
+async def links_of(
+    view: View, obj: Object, events: Sequence[str], most: int
+) -> tuple[list[Link], int]:
+    """The likeliest causes first, with the number that `most` left unread."""
+    resources = await view.api_resources()
+    named = [
+        (each, ref)
+        for each in references_of(obj, events)
+        if (ref := _resolve(resources, obj, each))
+    ]
+    owned = [
+        each
+        for each in await _dependents(view, obj)
+        if each.kind in resources.with_status or not each.kind.built_in
+    ]
+    # What failed long ago is mostly history.
+    owned.sort(key=lambda each: -each.created_at)
+    mentioned = {ref for each, ref in named if each.mentioned}
+    wanted: list[tuple[Reference | None, Ref | Object]] = [
+        *(pair for pair in named if pair[0].mentioned),
+        *((None, each) for each in owned if each.ref.by_name not in mentioned),
+        *(pair for pair in named if not pair[0].mentioned),
+    ]
+
+    async def read(reference: Reference | None, it: Ref | Object) -> Link:
+        if isinstance(it, Object):
+            return Link(it.ref, await in_full(view, it))
+        found = await view.get(it)
+        # That it owns the object is no guess.
+        if reference and found and any(owner["uid"] == obj.uid for owner in found.owners):
+            reference = reference._replace(certain=True)
+        return Link(found.ref if found else it, found, reference)
+
+    links = await side_by_side(read(*pair) for pair in wanted[:most])
+    # A dependent may have gone since it was listed.
+    return [it for it in links if it.reference or it.found is not None], len(wanted[most:])
+
+
+def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref | None:
+    """None unless the server has just one kind that can be meant."""
+
+    def distance(kind: Kind) -> tuple[bool, ...]:
+        # Many projects have a Cluster, and Knative has a Service.
+        is_kin = project_of(kind.group) == project_of(obj.kind.group)
+        return not kind.built_in, kind.group != obj.kind.group, not is_kin
+
+    called = [it for it in resources.called(reference.kind) if reference.group in (None, it.group)]
+    nearest = [kind for kind in called if distance(kind) == min(map(distance, called))]
+    if len(nearest) != 1 or (nearest[0].namespaced and not reference.namespace):
+        return None
+    if nearest[0] == NAMESPACE and not reference.mentioned:
+        return None
+    return Ref(nearest[0], reference.namespace if nearest[0].namespaced else "", reference.name)
+
+
+async def _dependents(view: View, owner: Object) -> list[Object]:
+    async def no_survey() -> dict[str, list[Object]] | None:
+        return None
+
+    suspects = await view.once(_SUSPECTS, no_survey)
+    if suspects is None:
+        return (await dependents_of(view, owner))[0]
+    return suspects.get(owner.uid, [])
+
+
+def remember_suspects(view: View, objects: Iterable[Object]) -> None:
+    """For one who has just listed every kind: no other dependent can be a cause."""
+    by_owner = defaultdict(list)
+    for obj in objects:
+        for owner in obj.owners:
+            by_owner[owner["uid"]].append(obj)
+    view.preset(_SUSPECTS, by_owner)

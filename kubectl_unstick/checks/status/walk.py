@@ -1,0 +1,310 @@
+"""From an object that says it is not ready, down to the deepest cause. It plans no write.
+
+The top condition is mostly a symptom. So we ask whether the object's controller runs, and then go
+on to what it owns and refers to. Of the causes found there, only the likeliest sort is told.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import IntEnum
+
+from kubectl_unstick.checks.status import controller
+from kubectl_unstick.checks.status.links import Link, links_of
+from kubectl_unstick.cluster.errors import ApiError
+from kubectl_unstick.cluster.view import in_full, required
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
+from kubectl_unstick.kube.events import Quote, events_of
+from kubectl_unstick.kube.health import Health, Verdict, health_of, is_behind
+from kubectl_unstick.kube.managed_fields import last_write
+from kubectl_unstick.kube.references import is_same, mentions_in
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State, Unread, healthy, walk
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.text import Advice, count, some
+from kubectl_unstick.model.waits import WaitFor
+
+_DEEPEST = 8
+_MOST_READS = 200
+_MOST_CAUSES = 5
+_MOST_QUOTES = 4
+# If their own checks find nothing, they are well.
+_CHECKED_IN_FULL = (kinds.POD, kinds.NODE, *kinds.POD_CONTROLLERS)
+_SILENT = (Verdict.NO_STATUS, Verdict.CANNOT_TELL)
+# The last words of the annotations with which deployment tools put objects in order.
+_ORDERING = ("hook", "wave", "weight", "depends-on")
+
+
+class _Odds(IntEnum):
+    """That a link leads to the cause."""
+
+    SLIGHT = 1
+    SILENT = 2
+    SAID_MISSING = 3
+    FIRM = 4
+
+
+async def explain(context: CheckContext, given: Object) -> list[Finding]:
+    # A check that follows a built-in object asks only what that kind's own checks know.
+    if not context.tells_unwell or (given.kind.built_in and not context.is_target):
+        return []
+    obj = required(await in_full(context.view, given))
+    health = obj and await _health(context, obj)
+    if not (obj and health):
+        return []
+    if health.verdict is Verdict.READY:
+        return (
+            [] if obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME) else _ready(obj, health)
+        )
+    if health.verdict is Verdict.PAUSED:
+        return [healthy(obj, f"it is paused: {'; '.join(map(str, health.signs[:_MOST_QUOTES]))}")]
+    finding = await _Walk(obj).unready(context, obj, health)
+    if finding.state is State.INFO:
+        return [finding] if context.is_target else []
+    finding = finding.changed(lambda each: _as_advice(context, each))
+    wait = context.wait_for(WaitFor.CONTROLLER, finding.since)
+    return [finding.changed(lambda each: each.unless(wait))]
+
+
+async def _health(context: CheckContext, obj: Object) -> Health | None:
+    """None for a kind that has no status."""
+    health = health_of(obj)
+    if health.verdict in (Verdict.READY, Verdict.PAUSED):
+        return health
+    with_status = (await context.view.api_resources()).with_status
+    if health.verdict is Verdict.NO_STATUS and obj.kind not in with_status:
+        return None
+    return health_of(obj, await events_of(context.view, obj))
+
+
+def _ready(obj: Object, health: Health) -> list[Finding]:
+    return [healthy(obj, f"it is ready: {health.signs[0].source}")]
+
+
+def _as_advice(context: CheckContext, finding: Finding) -> Finding:
+    """We do not know what a write below it would mean to its controller, so the user decides."""
+    if not (finding.steps or finding.expects):
+        return finding
+    finding = replace(finding, expects=(), needs_flag="", offer=None)
+    if not finding.steps:
+        return finding
+    fix = Advice("see the plan that frees it", context.commands.unstick(*finding.ref.words))
+    return replace(finding, state=State.BLOCKED, steps=(), advice=[fix, *finding.advice])
+
+
+class _Walk:
+    def __init__(self, start: Object) -> None:
+        self._told = {start.ref.by_name}
+        self._reads_left = _MOST_READS
+
+    async def unready(self, context: CheckContext, obj: Object, health: Health) -> Finding:
+        """Its state is INFO if it says nothing, and we find no reason for that."""
+        own = _in_its_own_words(context, obj, health)
+        verdict = None if obj.kind.built_in else await controller.controller_of(context, obj)
+        causes = await controller.stopped(context, verdict) if verdict else []
+        if verdict and not causes and health.verdict is Verdict.NO_STATUS:
+            causes = await controller.gone(context, obj, verdict)
+        remarks: list[str] = []
+        if health.verdict is Verdict.CANNOT_TELL:
+            # It may be well, whatever its controller does now.
+            causes = []
+        elif not causes and health.verdict is Verdict.NOT_READY:
+            causes, remarks = await self._causes(context, obj)
+        own = replace(own, evidence=[*own.evidence, *remarks], children=causes)
+        if any(each.state is State.BLOCKED for _, each in walk(causes)):
+            return replace(own, state=State.WAITING)
+        if causes:
+            return replace(own, state=State.BLOCKED)
+        return _as_the_end(context, obj, own, verdict)
+
+    async def _causes(self, context: CheckContext, obj: Object) -> tuple[list[Finding], list[str]]:
+        """With remarks on the links that we could not follow."""
+        if len(context.path) >= _DEEPEST or not self._reads_left:
+            again = Advice("start from here", context.commands.unstick("why", *obj.ref.words))
+            detail = "the chain may go on, but is longer than we follow"
+            return [Finding(obj.ref, Cause.TOO_DEEP, State.BLOCKED, "", detail, advice=[again])], []
+        said = [each.text for each in await events_of(context.view, obj) if each.warning]
+        links, left = await links_of(context.view, obj, said[:_MOST_QUOTES], self._reads_left)
+        self._reads_left -= len(links)
+        found: dict[_Odds, list[Finding]] = defaultdict(list)
+        for link in links:
+            if len(found[_Odds.FIRM]) >= _MOST_CAUSES:
+                left += 1
+            elif link.ref.by_name not in self._told or _is_above(context, link):
+                odds, findings = await self._follow(context, obj, link)
+                found[odds] += (_marked(each, link) for each in findings)
+        causes = found[max((odds for odds in found if found[odds]), default=_Odds.FIRM)]
+        causes = causes[:_MOST_CAUSES]
+        self._told.update(each.ref.by_name for each in causes)
+        remarks = [f"we did not follow {count(left, 'more link')}"] if left else []
+        if unread := [str(link.ref) for link in links if isinstance(link.found, Unread)]:
+            remarks.append(f"the cause may be in {some(unread)}, which we could not read")
+        return [await _with_deadlock(context, obj, each, links) for each in causes], remarks
+
+    async def _follow(
+        self, context: CheckContext, obj: Object, link: Link
+    ) -> tuple[_Odds, list[Finding]]:
+        other = link.found
+        if other is None:
+            return _missing(obj, link)
+        odds = _Odds.SLIGHT if link.is_guess and not link.is_awaited else _Odds.FIRM
+        if isinstance(other, Unread):
+            return odds, []
+        if other.uid in context.path:
+            return odds, _circle(obj, other) if link.is_awaited and not _owns(other, obj) else []
+        # An owner is mostly not ready because of its dependent, and not the other way round.
+        if _owns(other, obj) and not link.is_awaited:
+            return odds, []
+        self._told.add(link.ref.by_name)
+        if other.kind.built_in or other.deleting:
+            try:
+                findings = await context.follow(other)
+            except ApiError as error:
+                context.view.note_unread(str(other.ref), other.namespace, error)
+                return odds, []
+            findings = [it for it in findings if it.state is not State.INFO and not it.harmless]
+            if findings or other.kind in _CHECKED_IN_FULL:
+                return odds, findings
+        health = await _health(context, other)
+        if health is None or health.verdict is Verdict.READY:
+            return odds, []
+        if health.verdict is Verdict.PAUSED:
+            is_held_up = link.is_awaited or link.reference is None
+            return odds if is_held_up else _Odds.SLIGHT, [_paused(context, other, health)]
+        inner = replace(context, path=(*context.path, other.uid))
+        finding = await self.unready(inner, other, health)
+        if finding.state is not State.INFO:
+            return odds, [finding]
+        if odds is _Odds.SLIGHT or (other.kind.built_in and health.verdict is Verdict.CANNOT_TELL):
+            return odds, []
+        return _suspected(finding, link, health)
+
+
+def _in_its_own_words(context: CheckContext, obj: Object, health: Health) -> Finding:
+    # An old object that is changing just now has not been unready since its creation.
+    since = min(health.since or last_write(obj, "spec", "status"), context.view.now)
+    said = list(dict.fromkeys(map(str, health.signs)))[:_MOST_QUOTES]
+    finding = Finding(obj.ref, Cause.STATUS_SILENT, State.INFO, "", "", since, goal="ready")
+    if health.verdict is Verdict.NO_STATUS:
+        return replace(finding, detail="its status is empty")
+    if health.verdict is Verdict.CANNOT_TELL:
+        detail = "we do not understand its status" + "".join(f" ({it})" for it in said[:1])
+        return replace(finding, detail=detail)
+    return replace(
+        finding,
+        cause=Cause.STATUS_NOT_READY,
+        state=State.BLOCKED,
+        detail=said[0],
+        evidence=list(map(Quote, said[1:])),
+    )
+
+
+def _as_the_end(
+    context: CheckContext, obj: Object, own: Finding, verdict: ControllerVerdict | None
+) -> Finding:
+    """Nothing below it is to blame, so its controller knows best."""
+    describe = Advice("read all that it says", context.commands.kubectl("describe", *obj.ref.words))
+    if verdict is None:
+        return replace(own, advice=[describe])
+    runs = verdict.state is ControllerState.RUNNING
+    logs = [it for it in verdict.advice if isinstance(it, Advice) and runs]
+    advice = [Advice("read its controller's log", each.command) for each in logs]
+    note = verdict.detail + "; it has not answered the latest change" * (runs and is_behind(obj))
+    return replace(own, evidence=[*own.evidence, note], advice=[*advice, describe][:1])
+
+
+def _suspected(silent: Finding, link: Link, health: Health) -> tuple[_Odds, list[Finding]]:
+    """Among ready siblings, the one that says nothing."""
+    is_empty = health.verdict is Verdict.NO_STATUS
+    if not (is_empty or link.is_awaited or link.reference is None):
+        return _Odds.SLIGHT, []
+    detail = f"{silent.detail} (a guess: it alone does not say that it is ready)"
+    finding = replace(silent, state=State.BLOCKED, detail=detail)
+    return _Odds.SILENT if is_empty or link.is_awaited else _Odds.SLIGHT, [finding]
+
+
+def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
+    reference = link.reference
+    if reference is None or (reference.may_be_output and not reference.is_awaited):
+        return _Odds.SLIGHT, []
+    is_asked_for = reference.source.startswith("spec")
+    advice = f"create {link.ref.described}, or correct its name in {reference.source} of {obj.ref}"
+    finding = Finding(
+        link.ref,
+        Cause.REFERENCE_MISSING,
+        State.BLOCKED,
+        "",
+        "it does not exist",
+        advice=[advice if is_asked_for else f"find out what should create {link.ref.described}"],
+    )
+    if reference.certain and is_asked_for:
+        return _Odds.FIRM, [finding]
+    return _Odds.SAID_MISSING if reference.is_awaited else _Odds.SLIGHT, [finding]
+
+
+def _paused(context: CheckContext, obj: Object, health: Health) -> Finding:
+    first, *more = map(str, health.signs[:_MOST_QUOTES])
+    edit = Advice(
+        "resume it, if the pause is over", context.commands.kubectl("edit", *obj.ref.words)
+    )
+    detail, evidence = f"it is paused: {first}", list(map(Quote, more))
+    return Finding(obj.ref, Cause.PAUSED, State.BLOCKED, "", detail, None, evidence, [edit])
+
+
+def _circle(obj: Object, above: Object) -> list[Finding]:
+    detail = f"it waits for {obj.ref}, which waits for it in turn"
+    advice = [f"remove one link of the circle, such as that from {obj.ref} to {above.ref}"]
+    return [Finding(above.ref, Cause.REFERENCE_CYCLE, State.BLOCKED, "", detail, advice=advice)]
+
+
+def _is_above(context: CheckContext, link: Link) -> bool:
+    return bool(link.ref.uid) and link.ref.uid in context.path
+
+
+def _owns(owner: Object, obj: Object) -> bool:
+    return any(each["uid"] == owner.uid for each in obj.owners)
+
+
+def _marked(finding: Finding, link: Link) -> Finding:
+    if not (link.reference and link.is_guess):
+        return finding
+    return replace(finding, detail=f"{finding.detail} (a guess, from {link.reference.source})")
+
+
+async def _with_deadlock(
+    context: CheckContext, obj: Object, cause: Finding, links: Sequence[Link]
+) -> Finding:
+    """It waits for one of its objects, and that needs another which it has yet to create."""
+    if not any(link.ref == cause.ref and link.is_mentioned for link in links):
+        return cause
+    needed = next(_needs_among(obj, cause, links), None)
+    if needed is None:
+        return cause
+    awaited = await context.view.get(cause.ref)
+    keys = [key for key in (awaited.annotations if awaited else ()) if key.endswith(_ORDERING)]
+    advice = f"have {obj.ref} create {needed} before {cause.ref}"
+    if keys:
+        advice = f"in the source of {cause.ref}, drop the annotation {keys[0]}, which puts it first"
+    detail = f"it does not exist: {obj.ref} creates it only after {cause.ref}, which needs it"
+    deadlock = Finding(needed, Cause.REFERENCE_CYCLE, State.BLOCKED, "", detail, advice=[advice])
+    return replace(cause, state=State.WAITING, advice=(), children=[deadlock])
+
+
+def _needs_among(obj: Object, cause: Finding, links: Sequence[Link]) -> Iterator[Ref]:
+    """What the status of `obj` lists, and does not exist, and the cause asks for."""
+    below = [each for _, each in walk([cause])]
+    said = [
+        it
+        for each in below
+        for text in (each.detail, *each.evidence)
+        for it in mentions_in(obj, text)
+    ]
+    for ref, found, listed in links:
+        if found is None and listed and listed.certain and listed.source.startswith("status"):
+            is_named = any(it.name == ref.name and is_same(it, listed) for it in said)
+            if is_named or any(each.ref == ref for each in below[1:]):
+                yield ref
