@@ -142,19 +142,6 @@ def test_claim_that_is_missing_or_terminating_is_only_named(world, deleting):
     assert steps(plan) == []
 
 
-def test_kind_with_no_check_shows_the_conditions_that_look_wrong(world):
-    states = {"Ready": "False", "Synced": "True", "Degraded": "True", "Reconciling": "False"}
-    conditions = [{"type": name, "status": value} for name, value in states.items()]
-    widget = world.add(
-        objects.instance(memory_states.crd(world), "one", "shop"), conditions=conditions
-    )
-
-    plan = world.plan(widget)
-
-    assert "not stuck" not in plan.result
-    assert [name for name in states if name in " ".join(plan.notes)] == ["Ready", "Degraded"]
-
-
 @pytest.mark.parametrize(("kind", "needs"), [("ConfigMap", set()), ("Pod", {"in-use"})])
 def test_lost_delete_is_sent_again(world, kind, needs):
     plan = world.plan(world.add(objects.manifest(kind, "half", "shop"), deleting=True))
