@@ -105,6 +105,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
     too_young: int = 0
+    # With --unwell, the objects whose status we cannot read.
+    unjudged: int = 0
     # Each with the reason that was given for it.
     ignored: dict[Ref, str] = field(default_factory=dict)
     alerts: list[Advice] = field(default_factory=list)
