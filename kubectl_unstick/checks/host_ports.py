@@ -9,7 +9,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import POD
 from kubectl_unstick.model.objects import Object, Ref
-from kubectl_unstick.model.text import some
+from kubectl_unstick.model.text import count
 from kubectl_unstick.model.waits import WaitFor
 
 
@@ -22,14 +22,15 @@ async def explain(context: CheckContext, pod: Object) -> list[Finding]:
     held = [(ref, port) for ref, ports in placed or [] for port in sorted(ports & _ports(pod))]
     if not held:
         return []
-    port = held[0][1]
-    holders = some([ref.described for ref, each in held if each == port], 2)
+    holder, port = held[0]
+    others = sum(each == port for _, each in held) - 1
+    also = f" (as on {count(others, 'more node')})" if others else ""
     finding = Finding(
-        pod.ref,
+        holder,
         Cause.HOST_PORT_TAKEN,
         State.BLOCKED,
-        f"host port {port}",
-        f"host port {port} is taken by {holders}",
+        "",
+        f"it holds host port {port}{also}, which {pod.ref.described} needs too",
         unwell_since(pod),
         advice=["choose another port, add a node, or stop the pod that holds the port"],
     )

@@ -71,6 +71,13 @@ class Health(NamedTuple):
     # None if the status does not say.
     since: float | None = None
 
+    @property
+    def tells_of_failure(self) -> bool:
+        """And not only of waiting, or of being at work."""
+        return any(
+            _mood(sign.message) == "failed" or sign.weight == _FAILURE for sign in self.signs
+        )
+
 
 def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
     """`events` are the object's, newest first. They decide only if the status does not."""

@@ -76,17 +76,20 @@ def _start(advice: str) -> str:
     return advice
 
 
-async def gone(context: CheckContext, obj: Object, verdict: ControllerVerdict) -> list[Finding]:
-    """For an object that has had no answer. One outside the cluster shows only by its work."""
-    if verdict.state is not ControllerState.GONE or await _was_served(context, obj):
-        return []
-    detail = f"no sign of a controller for {obj.kind.resource}"
-    advice = ["install its operator, or start it if it runs outside the cluster"]
-    return [
-        Finding(
-            obj.ref, Cause.CONTROLLER_GONE, State.BLOCKED, obj.kind.group, detail, advice=advice
-        )
-    ]
+async def has_gone(context: CheckContext, obj: Object, verdict: ControllerVerdict) -> bool:
+    """One that runs outside the cluster shows only by its work on the object."""
+    return verdict.state is ControllerState.GONE and not await _was_served(context, obj)
+
+
+def gone(silence: Finding) -> Finding:
+    return replace(
+        silence,
+        cause=Cause.CONTROLLER_GONE,
+        state=State.BLOCKED,
+        held_by=f"the controller of {silence.ref.kind.group}",
+        detail="its status is empty, and there is no sign of its controller",
+        advice=["install its operator, or start it if it runs outside the cluster"],
+    )
 
 
 async def _was_served(context: CheckContext, obj: Object) -> bool:

@@ -11,12 +11,14 @@ from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, in_full
 from kubectl_unstick.controllers.names import project_of
 from kubectl_unstick.kube.owners import dependents_of
-from kubectl_unstick.kube.references import Reference, references_of
+from kubectl_unstick.kube.references import Reference
 from kubectl_unstick.model.findings import Unread
-from kubectl_unstick.model.kinds import NAMESPACE, Kind
+from kubectl_unstick.model.kinds import JOB, NAMESPACE, Kind
 from kubectl_unstick.model.objects import Object, Ref
 
 _SUSPECTS = "suspects by owner"
+# Jobs that were made within so many seconds are parts of one run.
+_ONE_BATCH = 30
 
 
 class Link(NamedTuple):
@@ -40,22 +42,18 @@ class Link(NamedTuple):
 
 
 async def links_of(
-    view: View, obj: Object, events: Sequence[str], most: int
+    view: View, obj: Object, references: Sequence[Reference], most: int
 ) -> tuple[list[Link], int]:
     """The likeliest causes first, with the number that `most` left unread."""
     resources = await view.api_resources()
-    named = [
-        (each, ref)
-        for each in references_of(obj, events)
-        if (ref := _resolve(resources, obj, each))
-    ]
+    named = [(each, ref) for each in references if (ref := _resolve(resources, obj, each))]
     owned = [
         each
         for each in await _dependents(view, obj)
         if each.kind in resources.with_status or not each.kind.built_in
     ]
-    # What failed long ago is mostly history.
     owned.sort(key=lambda each: -each.created_at)
+    owned = [each for each in owned if not _is_history(each, owned)]
     mentioned = {ref for each, ref in named if each.mentioned}
     wanted: list[tuple[Reference | None, Ref | Object]] = [
         *(pair for pair in named if pair[0].mentioned),
@@ -75,6 +73,13 @@ async def links_of(
     links = await side_by_side(read(*pair) for pair in wanted[:most])
     # A dependent may have gone since it was listed.
     return [it for it in links if it.reference or it.found is not None], len(wanted[most:])
+
+
+def _is_history(obj: Object, siblings: Sequence[Object]) -> bool:
+    """A Job that has run again since, under a name that differs only in its last part."""
+    stem = obj.name.rpartition("-")[0]
+    again = (it for it in siblings if it.kind == JOB and it.name.rpartition("-")[0] == stem)
+    return obj.kind == JOB and any(each.created_at > obj.created_at + _ONE_BATCH for each in again)
 
 
 def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref | None:

@@ -6,12 +6,11 @@ on to what it owns and refers to. Of the causes found there, only the likeliest 
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from enum import IntEnum
+from enum import Enum
 
 from kubectl_unstick.checks.status import controller
+from kubectl_unstick.checks.status.deadlock import with_deadlock
 from kubectl_unstick.checks.status.links import Link, links_of
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import in_full, required
@@ -20,11 +19,11 @@ from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdi
 from kubectl_unstick.kube.events import Quote, events_of
 from kubectl_unstick.kube.health import Health, Verdict, health_of, is_behind
 from kubectl_unstick.kube.managed_fields import last_write
-from kubectl_unstick.kube.references import is_same, mentions_in
+from kubectl_unstick.kube.references import references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy, walk
-from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.model.waits import WaitFor
 
@@ -34,18 +33,15 @@ _MOST_CAUSES = 5
 _MOST_QUOTES = 4
 # If their own checks find nothing, they are well.
 _CHECKED_IN_FULL = (kinds.POD, kinds.NODE, *kinds.POD_CONTROLLERS)
-_SILENT = (Verdict.NO_STATUS, Verdict.CANNOT_TELL)
-# The last words of the annotations with which deployment tools put objects in order.
-_ORDERING = ("hook", "wave", "weight", "depends-on")
 
 
-class _Odds(IntEnum):
-    """That a link leads to the cause."""
+class _Odds(Enum):
+    """That a link leads to the cause, from the best to the worst."""
 
-    SLIGHT = 1
-    SILENT = 2
-    SAID_MISSING = 3
-    FIRM = 4
+    FIRM = "it is owned, stated or named in a message, and it is unwell"
+    SAID = "a message names it, and it is missing or silent"
+    SLIGHT = "we only guessed the link"
+    SILENT = "it only does not say that it is ready"
 
 
 async def explain(context: CheckContext, given: Object) -> list[Finding]:
@@ -53,8 +49,10 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     if not context.tells_unwell or (given.kind.built_in and not context.is_target):
         return []
     obj = required(await in_full(context.view, given))
-    health = obj and await _health(context, obj)
-    if not (obj and health):
+    if obj is None:
+        return []
+    health = await _health(context, obj)
+    if not await _has_status(context, obj, health):
         return []
     if health.verdict is Verdict.READY:
         return (
@@ -70,15 +68,18 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     return [finding.changed(lambda each: each.unless(wait))]
 
 
-async def _health(context: CheckContext, obj: Object) -> Health | None:
-    """None for a kind that has no status."""
+async def _health(context: CheckContext, obj: Object) -> Health:
     health = health_of(obj)
-    if health.verdict in (Verdict.READY, Verdict.PAUSED):
+    is_clear = health.verdict in (Verdict.READY, Verdict.PAUSED)
+    if is_clear or not await _has_status(context, obj, health):
         return health
-    with_status = (await context.view.api_resources()).with_status
-    if health.verdict is Verdict.NO_STATUS and obj.kind not in with_status:
-        return None
     return health_of(obj, await events_of(context.view, obj))
+
+
+async def _has_status(context: CheckContext, obj: Object, health: Health) -> bool:
+    """Or is meant to have one."""
+    with_status = (await context.view.api_resources()).with_status
+    return health.verdict is not Verdict.NO_STATUS or obj.kind in with_status
 
 
 def _ready(obj: Object, health: Health) -> list[Finding]:
@@ -103,47 +104,54 @@ class _Walk:
 
     async def unready(self, context: CheckContext, obj: Object, health: Health) -> Finding:
         """Its state is INFO if it says nothing, and we find no reason for that."""
-        own = _in_its_own_words(context, obj, health)
-        verdict = None if obj.kind.built_in else await controller.controller_of(context, obj)
+        own, verdict = _in_its_own_words(context, obj, health), None
+        with_status = (await context.view.api_resources()).with_status
+        owes_status = health.verdict is Verdict.NO_STATUS and obj.kind in with_status
+        # One whose status we do not understand may be well, whatever its controller does now.
+        if not obj.kind.built_in and (owes_status or health.verdict is Verdict.NOT_READY):
+            verdict = await controller.controller_of(context, obj)
+        if verdict and owes_status and await controller.has_gone(context, obj, verdict):
+            return controller.gone(own)
         causes = await controller.stopped(context, verdict) if verdict else []
-        if verdict and not causes and health.verdict is Verdict.NO_STATUS:
-            causes = await controller.gone(context, obj, verdict)
-        remarks: list[str] = []
-        if health.verdict is Verdict.CANNOT_TELL:
-            # It may be well, whatever its controller does now.
-            causes = []
-        elif not causes and health.verdict is Verdict.NOT_READY:
-            causes, remarks = await self._causes(context, obj)
-        own = replace(own, evidence=[*own.evidence, *remarks], children=causes)
+        if not causes:
+            causes, remarks = await self._causes(context, obj, health)
+            own = replace(own, evidence=[*own.evidence, *remarks])
         if any(each.state is State.BLOCKED for _, each in walk(causes)):
-            return replace(own, state=State.WAITING)
-        if causes:
-            return replace(own, state=State.BLOCKED)
+            return replace(own, state=State.WAITING, children=causes)
+        if causes and own.state is not State.INFO:
+            return replace(own, children=causes)
         return _as_the_end(context, obj, own, verdict)
 
-    async def _causes(self, context: CheckContext, obj: Object) -> tuple[list[Finding], list[str]]:
+    async def _causes(
+        self, context: CheckContext, obj: Object, health: Health
+    ) -> tuple[list[Finding], list[str]]:
         """With remarks on the links that we could not follow."""
+        is_silent = health.verdict is not Verdict.NOT_READY
         if len(context.path) >= _DEEPEST or not self._reads_left:
-            again = Advice("start from here", context.commands.unstick("why", *obj.ref.words))
-            detail = "the chain may go on, but is longer than we follow"
-            return [Finding(obj.ref, Cause.TOO_DEEP, State.BLOCKED, "", detail, advice=[again])], []
+            return [] if is_silent else [_too_deep(context, obj)], []
         said = [each.text for each in await events_of(context.view, obj) if each.warning]
-        links, left = await links_of(context.view, obj, said[:_MOST_QUOTES], self._reads_left)
+        # That a silent object refers to a broken one does not show that it needs that one.
+        references = [] if is_silent else references_of(obj, said[:_MOST_QUOTES])
+        links, left = await links_of(context.view, obj, references, self._reads_left)
         self._reads_left -= len(links)
-        found: dict[_Odds, list[Finding]] = defaultdict(list)
+        found: dict[_Odds, list[Finding]] = {odds: [] for odds in _Odds}
         for link in links:
             if len(found[_Odds.FIRM]) >= _MOST_CAUSES:
                 left += 1
-            elif link.ref.by_name not in self._told or _is_above(context, link):
+            elif link.ref.by_name not in self._told or link.ref.uid in context.path:
                 odds, findings = await self._follow(context, obj, link)
                 found[odds] += (_marked(each, link) for each in findings)
-        causes = found[max((odds for odds in found if found[odds]), default=_Odds.FIRM)]
-        causes = causes[:_MOST_CAUSES]
+        # A failure in its own words says more than another's silence.
+        if health.tells_of_failure:
+            del found[_Odds.SILENT]
+        causes = next(filter(None, found.values()), [])[:_MOST_CAUSES]
+        if is_silent:
+            causes = [each for each in found[_Odds.FIRM] if each.cause is not Cause.FAILED]
         self._told.update(each.ref.by_name for each in causes)
         remarks = [f"we did not follow {count(left, 'more link')}"] if left else []
         if unread := [str(link.ref) for link in links if isinstance(link.found, Unread)]:
-            remarks.append(f"the cause may be in {some(unread)}, which we could not read")
-        return [await _with_deadlock(context, obj, each, links) for each in causes], remarks
+            remarks.append(Quote(f"the cause may be in {some(unread)}, which we could not read"))
+        return [await with_deadlock(context, obj, each, links) for each in causes], remarks
 
     async def _follow(
         self, context: CheckContext, obj: Object, link: Link
@@ -152,36 +160,39 @@ class _Walk:
         if other is None:
             return _missing(obj, link)
         odds = _Odds.SLIGHT if link.is_guess and not link.is_awaited else _Odds.FIRM
-        if isinstance(other, Unread):
+        # An owner is mostly not ready because of its dependent, and not the other way round.
+        if isinstance(other, Unread) or (_owns(other, obj) and not link.is_awaited):
             return odds, []
         if other.uid in context.path:
             return odds, _circle(obj, other) if link.is_awaited and not _owns(other, obj) else []
-        # An owner is mostly not ready because of its dependent, and not the other way round.
-        if _owns(other, obj) and not link.is_awaited:
-            return odds, []
         self._told.add(link.ref.by_name)
         if other.kind.built_in or other.deleting:
-            try:
-                findings = await context.follow(other)
-            except ApiError as error:
-                context.view.note_unread(str(other.ref), other.namespace, error)
-                return odds, []
-            findings = [it for it in findings if it.state is not State.INFO and not it.harmless]
+            findings = await _by_its_own_checks(context, other)
             if findings or other.kind in _CHECKED_IN_FULL:
                 return odds, findings
         health = await _health(context, other)
-        if health is None or health.verdict is Verdict.READY:
-            return odds, []
         if health.verdict is Verdict.PAUSED:
             is_held_up = link.is_awaited or link.reference is None
-            return odds if is_held_up else _Odds.SLIGHT, [_paused(context, other, health)]
+            return odds if is_held_up else _Odds.SILENT, [_paused(context, other, health)]
+        has_status = await _has_status(context, other, health)
+        if health.verdict is Verdict.READY or (other.kind.built_in and not has_status):
+            return odds, []
         inner = replace(context, path=(*context.path, other.uid))
         finding = await self.unready(inner, other, health)
-        if finding.state is not State.INFO:
+        if finding.children or health.verdict is Verdict.NOT_READY:
             return odds, [finding]
-        if odds is _Odds.SLIGHT or (other.kind.built_in and health.verdict is Verdict.CANNOT_TELL):
+        if odds is _Odds.SLIGHT or not has_status:
             return odds, []
-        return _suspected(finding, link, health)
+        return _Odds.SAID if link.is_awaited else _Odds.SILENT, _suspected(finding, link, health)
+
+
+async def _by_its_own_checks(context: CheckContext, obj: Object) -> list[Finding]:
+    try:
+        findings = await context.follow(obj)
+    except ApiError as error:
+        context.view.note_unread(str(obj.ref), obj.namespace, error)
+        return []
+    return [each for each in findings if each.state is not State.INFO and not each.harmless]
 
 
 def _in_its_own_words(context: CheckContext, obj: Object, health: Health) -> Finding:
@@ -217,21 +228,30 @@ def _as_the_end(
     return replace(own, evidence=[*own.evidence, note], advice=[*advice, describe][:1])
 
 
-def _suspected(silent: Finding, link: Link, health: Health) -> tuple[_Odds, list[Finding]]:
+def _suspected(silent: Finding, link: Link, health: Health) -> list[Finding]:
     """Among ready siblings, the one that says nothing."""
-    is_empty = health.verdict is Verdict.NO_STATUS
-    if not (is_empty or link.is_awaited or link.reference is None):
-        return _Odds.SLIGHT, []
-    detail = f"{silent.detail} (a guess: it alone does not say that it is ready)"
-    finding = replace(silent, state=State.BLOCKED, detail=detail)
-    return _Odds.SILENT if is_empty or link.is_awaited else _Odds.SLIGHT, [finding]
+    if health.verdict is Verdict.CANNOT_TELL and silent.ref.kind.built_in and not link.is_awaited:
+        return []
+    detail = f"{silent.detail} (a guess: we suspect it because it does not say that it is ready)"
+    return [
+        silent
+        if silent.state is not State.INFO
+        else replace(silent, state=State.BLOCKED, detail=detail)
+    ]
+
+
+def _too_deep(context: CheckContext, obj: Object) -> Finding:
+    again = Advice("start from here", context.commands.unstick("why", *obj.ref.words))
+    detail = "the chain may go on, but is longer than we follow"
+    return Finding(obj.ref, Cause.TOO_DEEP, State.BLOCKED, "", detail, advice=[again])
 
 
 def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
     reference = link.reference
-    if reference is None or (reference.may_be_output and not reference.is_awaited):
+    # What only its status lists is its own work, and missing because of the real cause.
+    is_asked_for = reference is not None and reference.source.startswith("spec")
+    if not (reference and (reference.is_awaited or (is_asked_for and not reference.may_be_output))):
         return _Odds.SLIGHT, []
-    is_asked_for = reference.source.startswith("spec")
     advice = f"create {link.ref.described}, or correct its name in {reference.source} of {obj.ref}"
     finding = Finding(
         link.ref,
@@ -243,7 +263,7 @@ def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
     )
     if reference.certain and is_asked_for:
         return _Odds.FIRM, [finding]
-    return _Odds.SAID_MISSING if reference.is_awaited else _Odds.SLIGHT, [finding]
+    return _Odds.SAID if reference.is_awaited else _Odds.SLIGHT, [finding]
 
 
 def _paused(context: CheckContext, obj: Object, health: Health) -> Finding:
@@ -261,10 +281,6 @@ def _circle(obj: Object, above: Object) -> list[Finding]:
     return [Finding(above.ref, Cause.REFERENCE_CYCLE, State.BLOCKED, "", detail, advice=advice)]
 
 
-def _is_above(context: CheckContext, link: Link) -> bool:
-    return bool(link.ref.uid) and link.ref.uid in context.path
-
-
 def _owns(owner: Object, obj: Object) -> bool:
     return any(each["uid"] == owner.uid for each in obj.owners)
 
@@ -273,38 +289,3 @@ def _marked(finding: Finding, link: Link) -> Finding:
     if not (link.reference and link.is_guess):
         return finding
     return replace(finding, detail=f"{finding.detail} (a guess, from {link.reference.source})")
-
-
-async def _with_deadlock(
-    context: CheckContext, obj: Object, cause: Finding, links: Sequence[Link]
-) -> Finding:
-    """It waits for one of its objects, and that needs another which it has yet to create."""
-    if not any(link.ref == cause.ref and link.is_mentioned for link in links):
-        return cause
-    needed = next(_needs_among(obj, cause, links), None)
-    if needed is None:
-        return cause
-    awaited = await context.view.get(cause.ref)
-    keys = [key for key in (awaited.annotations if awaited else ()) if key.endswith(_ORDERING)]
-    advice = f"have {obj.ref} create {needed} before {cause.ref}"
-    if keys:
-        advice = f"in the source of {cause.ref}, drop the annotation {keys[0]}, which puts it first"
-    detail = f"it does not exist: {obj.ref} creates it only after {cause.ref}, which needs it"
-    deadlock = Finding(needed, Cause.REFERENCE_CYCLE, State.BLOCKED, "", detail, advice=[advice])
-    return replace(cause, state=State.WAITING, advice=(), children=[deadlock])
-
-
-def _needs_among(obj: Object, cause: Finding, links: Sequence[Link]) -> Iterator[Ref]:
-    """What the status of `obj` lists, and does not exist, and the cause asks for."""
-    below = [each for _, each in walk([cause])]
-    said = [
-        it
-        for each in below
-        for text in (each.detail, *each.evidence)
-        for it in mentions_in(obj, text)
-    ]
-    for ref, found, listed in links:
-        if found is None and listed and listed.certain and listed.source.startswith("status"):
-            is_named = any(it.name == ref.name and is_same(it, listed) for it in said)
-            if is_named or any(each.ref == ref for each in below[1:]):
-                yield ref
