@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
-from kubectl_unstick.model.kinds import API_SERVICE, WEBHOOK_CONFIGURATIONS, Kind
+from kubectl_unstick.model.kinds import API_SERVICE, POD, WEBHOOK_CONFIGURATIONS, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group
@@ -15,6 +16,8 @@ from kubectl_unstick.model.steps import allow_flag
 
 # Past this many names, a command says --all or -A, if that means the same objects.
 _MANY_NAMES = 10
+# Their details, such as "it does not exist", do not say which object is meant.
+_OF_ONE_OBJECT = (Cause.PAUSED, Cause.REFERENCE_MISSING, Cause.REFERENCE_CYCLE)
 
 
 def outermost(plans: list[Plan]) -> list[Plan]:
@@ -31,13 +34,10 @@ def outermost(plans: list[Plan]) -> list[Plan]:
 
 def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> list[Group]:
     """`suspects` are all that --all and -A would consider."""
-    members: dict[tuple[Cause, str], tuple[Finding, dict[Ref, Plan]]] = {}
+    members: dict[tuple[Cause, Hashable], tuple[Finding, dict[Ref, Plan]]] = {}
     for plan in stuck:
-        for root in roots(plan):
-            detail = "" if root.cause.is_shared else root.detail
-            members.setdefault((root.cause, root.held_by + detail), (root, {}))[1][plan.target] = (
-                plan
-            )
+        for key, root in (each for top in roots(plan) for each in _keyed(top, top.ref)):
+            members.setdefault((root.cause, key), (root, {}))[1][plan.target] = plan
     counts = Counter(ref.kind for ref in suspects)
     groups = [
         Group(root, list(plans.values()), _commands(list(plans.values()), counts, options))
@@ -46,6 +46,21 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
     return sorted(
         groups, key=lambda group: (-len(group.plans), group.root.cause.slug, group.root.held_by)
     )
+
+
+def _keyed(root: Finding, above: Ref) -> Iterator[tuple[Hashable, Finding]]:
+    """The deepest causes, each with what makes it the same as another of its sort."""
+    below = [each for each in root.children if each.state is not State.INFO]
+    if root.cause.is_ailment and below:
+        for each in below:
+            yield from _keyed(each, root.ref)
+    elif root.cause.is_shared or root.cause is Cause.NODE_NOT_READY:
+        yield root.held_by, root
+    elif root.cause.is_ailment or root.cause in _OF_ONE_OBJECT:
+        # The pods of one workload crash for one reason. Those of two have only the word in common.
+        yield (above if root.ref.kind == POD else root.ref).by_name, root
+    else:
+        yield root.held_by + root.detail, root
 
 
 def roots(plan: Plan) -> list[Finding]:

@@ -7,20 +7,28 @@ import asyncio
 from kubectl_unstick.checks.helm.records import is_record
 from kubectl_unstick.checks.helm.releases import DRIVERS, suspects_among
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
+from kubectl_unstick.checks.status.links import remember_suspects
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import Sweep, View, preset_content, required
 from kubectl_unstick.kube.nodes import is_ready
-from kubectl_unstick.kube.pods import remember_unwell
+from kubectl_unstick.kube.pods import is_unwell, remember_unwell
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.planning.unwell import Sieve, may_be_a_cause
 
 _AFTER_CLAIMS = (kinds.VOLUME, kinds.ATTACHMENT)
 
 
 async def suspects_of(
-    view: View, kind: Kind, namespace: str, labels: str, *, every_release: bool = False
+    view: View,
+    kind: Kind,
+    namespace: str,
+    labels: str,
+    *,
+    every_release: bool = False,
+    sieve: Sieve | None = None,
 ) -> list[Ref]:
     """For `-l`, `--all` and `-A`."""
     if kind == kinds.RELEASE:
@@ -31,16 +39,18 @@ async def suspects_of(
         return suspects_among(
             (obj for listed in lists for obj in required(listed)), every=every_release
         )
-    listed = required(
-        await view.objects(kind, namespace, whole=kind in inspected_kinds(), labels=labels)
-    )
-    return [
-        obj.ref
-        for obj in await _without_healthy_attachments(view, list(filter(is_suspect, listed)))
-    ]
+
+    def pick(obj: Object) -> Object | None:
+        # Nothing else speaks for a pod, if pods are what was asked for.
+        unwell = sieve and (is_unwell(obj) if kind == kinds.POD else sieve.keeps(obj))
+        return obj if unwell or is_suspect(obj) else None
+
+    whole = kind in inspected_kinds() or bool(sieve)
+    listed = required(await view.pick(kind, pick, namespace, whole=whole, labels=labels))
+    return [obj.ref for obj in await _without_healthy_attachments(view, listed)]
 
 
-async def survey(view: View, namespace: str) -> list[Ref]:
+async def survey(view: View, namespace: str, sieve: Sieve | None = None) -> list[Ref]:
     """Every suspect in the cluster, or in one namespace. Leaves what it read in the view."""
     namespaces = await _namespaces(view, namespace)
     active = {obj.name for obj in namespaces or [] if not obj.deleting}
@@ -48,8 +58,15 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     def is_ending(name: str) -> bool:
         return bool(name) and not isinstance(namespaces, Unread) and name not in active
 
+    unready: set[str] = set()
+
     def keep(obj: Object) -> bool:
         if obj.whole and is_suspect(obj):
+            return True
+        if sieve and sieve.reads(obj.kind) and sieve.keeps(obj):
+            unready.add(obj.uid)
+            return True
+        if sieve and may_be_a_cause(obj):
             return True
         return obj.deleting or is_ending(obj.namespace) or is_record(obj)
 
@@ -64,28 +81,35 @@ async def survey(view: View, namespace: str) -> list[Ref]:
     here = [
         kind for kind in stored if kind.namespaced or (not namespace and kind != kinds.NAMESPACE)
     ]
+    whole = {*inspected_kinds(), *(filter(sieve.reads, here) if sieve else ())}
     sweep, volumes = await asyncio.gather(
-        view.sweep(here, namespace, keep, whole=inspected_kinds(), may_lag=True),
+        view.sweep(here, namespace, keep, whole=whole, may_lag=True),
         volumes_of_its_claims(),
     )
     objects = await _without_healthy_attachments(view, sweep.objects)
     objects += [*volumes, *(namespaces or [])]
     view.remember(objects)
+    remember_suspects(view, objects)
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
     await _hand_over_content(view, sweep, ending)
     elsewhere = [obj for obj in objects if obj.ref.scope_name not in ending]
     # Of a claim and a volume that are stuck together, the one that comes first speaks for both.
     elsewhere.sort(key=lambda obj: obj.kind in _AFTER_CLAIMS and not obj.deleting)
-    suspects = [obj.ref for obj in elsewhere if obj.deleting or (obj.whole and is_suspect(obj))]
+    suspects = [
+        obj.ref
+        for obj in elsewhere
+        if obj.deleting or obj.uid in unready or (obj.whole and is_suspect(obj))
+    ]
     found = [
         *(Ref(kinds.NAMESPACE, "", name) for name in sorted(ending)),
         *suspects,
         *suspects_among(elsewhere),
     ]
     view.focus_on(ref.scope_name for ref in found)
-    # Any other pod can have only an ailment, and a scan does not look into those.
-    pods = (obj for obj in objects if obj.kind == kinds.POD and is_suspect(obj))
+    # Any other pod can have only an ailment, and only --unwell looks into those.
+    is_told = is_unwell if sieve else is_suspect
+    pods = (obj for obj in objects if obj.kind == kinds.POD and is_told(obj))
     remember_unwell(view, (ref.scope_name for ref in found), pods)
     return list(dict.fromkeys(found))
 

@@ -56,6 +56,11 @@ def metrics(reports: Sequence[Report]) -> str:
             {labels: len({name for name, _ in each.unread}) for labels, each in scans.items()},
         ),
         *_gauge(
+            "unjudged_objects",
+            "With --unwell, the objects whose status the scan could not understand.",
+            {labels: each.unjudged for labels, each in scans.items()},
+        ),
+        *_gauge(
             "scan_success",
             "1 if the scan reached an answer, and 0 if it failed or could not tell.",
             {

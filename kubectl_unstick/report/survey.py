@@ -47,7 +47,7 @@ def tables(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ()) 
     found, said, remedies = [], [], []
     for number, group, context in _numbered(groups, contexts):
         targets, root = [plan.target for plan in group.plans], group.root
-        why = [_age(group), _held_by(group), root.detail]
+        why = [_age(group), _held_by(group) or _culprit(group), root.detail]
         for refs in [[ref] for ref in targets] if style.wide else [targets]:
             cells = [some(list(map(str, refs)), 2), namespace_cell(refs, shown=True)]
             found.append([number, context, root.cause.slug, *cells, *why])
@@ -80,7 +80,8 @@ def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
         if not group.fixable
         else [marked(Tone.WARNING, _under(number, f"Risk: {', '.join(names)}"))] * bool(names)
     )
-    what = about(_held_by(group) or str(root.ref), root.detail)
+    subject = f"{root.ref}, {root.held_by}" if root.cause.is_ailment and root.held_by else ""
+    what = about(subject or _held_by(group) or str(root.ref), root.detail)
     return [
         marked(Tone.STRONG, f"{number}. {context and f'Context {context}: '}{what}"),
         _under(number, f"Holds {count(len(refs), 'object')}{since}: {held}"),
@@ -122,6 +123,12 @@ def _held_by(group: Group) -> str:
         and root.ref.kind in WEBHOOK_CONFIGURATIONS
         else root.held_by
     )
+
+
+def _culprit(group: Group) -> str:
+    """The object at the root, unless it is among those that the entry lists."""
+    ref = group.root.ref
+    return "" if any(plan.target.by_name == ref.by_name for plan in group.plans) else str(ref)
 
 
 def advice(title: str, group: Group) -> list[str]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import Mode
+from kubectl_unstick.kube.workloads import replicas
 from kubectl_unstick.model.errors import (
     BugError,
     CannotTellError,
@@ -16,7 +18,7 @@ from kubectl_unstick.model.errors import (
     UnstickError,
 )
 from kubectl_unstick.model.findings import Plan, Standing, State
-from kubectl_unstick.model.kinds import CLAIM, WEBHOOK_CONFIGURATIONS
+from kubectl_unstick.model.kinds import CLAIM, POD_CONTROLLERS, WEBHOOK_CONFIGURATIONS
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Outcome
@@ -25,6 +27,7 @@ from kubectl_unstick.planning import grouping
 from kubectl_unstick.planning.ignoring import hidden_by, ignored_among
 from kubectl_unstick.planning.planner import planner_for
 from kubectl_unstick.planning.survey import survey
+from kubectl_unstick.planning.unwell import Sieve, standing_of, unreadable_note
 from kubectl_unstick.run import consent
 from kubectl_unstick.run.selection import left_out, note_ignored, resolve_targets
 from kubectl_unstick.run.session import Function, Session
@@ -32,6 +35,7 @@ from kubectl_unstick.run.target import Target, awaited, fine, too_young
 
 # Bounds the memory that unfinished diagnoses hold.
 _AT_A_TIME = 500
+_WORST_FEW = 3
 
 
 async def why(session: Session) -> None:
@@ -64,6 +68,7 @@ async def _explain_all(session: Session) -> None:
 
     report.outcomes += filter(None, await side_by_side(map(explain, refs)))
     note_ignored(session)
+    report.note(unreadable_note(report.unjudged))
     report.unread = view.unread
     plans = [outcome.plan for outcome in report.outcomes if outcome.plan]
     report.add(plans)
@@ -77,7 +82,9 @@ async def scan(session: Session) -> None:
 async def _scan(session: Session) -> None:
     view, report = session.cluster.view(), session.report
     session.frontend.progress("listing every kind")
-    refs = await survey(view, session.options.namespace)
+    intent, namespace = session.options.intent, session.options.namespace
+    sieve = await Sieve.of(view, namespace) if intent.unwell else None
+    refs = await survey(view, namespace, sieve)
     session.frontend.progress(f"looking into {len(refs)} objects")
 
     async def diagnose(ref: Ref) -> Plan | None:
@@ -92,12 +99,11 @@ async def _scan(session: Session) -> None:
     plans: list[Plan] = []
     for start in range(0, len(refs), _AT_A_TIME):
         plans += filter(None, await side_by_side(map(diagnose, refs[start : start + _AT_A_TIME])))
+    stands = partial(standing_of, now=view.now, intent=intent)
     standing = defaultdict(list)
-    for plan in _without_echoes(plans, view.now):
-        standing[plan.standing(view.now)].append(plan)
-    report.ignored = await ignored_among(
-        view, session.options.intent.config, standing[Standing.STUCK]
-    )
+    for plan in _without_echoes(plans, stands):
+        standing[stands(plan)].append(plan)
+    report.ignored = await ignored_among(view, intent.config, standing[Standing.STUCK])
     standing[Standing.STUCK] = [
         p for p in standing[Standing.STUCK] if p.target not in report.ignored
     ]
@@ -106,10 +112,13 @@ async def _scan(session: Session) -> None:
         f"{plan.target}: {plan.result or plan.findings[0].detail}"
         for plan in standing[Standing.HARMLESS]
     )
-    report.note(_ailing(standing[Standing.AILING], session.options))
+    report.note(await _ailing(view, standing[Standing.AILING], session.options))
+    if sieve:
+        report.unjudged = sieve.unreadable + sum(plan.exit is Exit.CANNOT_TELL for plan in plans)
+        report.note(unreadable_note(report.unjudged))
     stuck = grouping.outermost(standing[Standing.STUCK])
     waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
-    report.too_young = sum(plan.standing(view.now) is Standing.YOUNG for plan in waiting)
+    report.too_young = sum(stands(plan) is Standing.YOUNG for plan in waiting)
     report.unread = view.unread
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
@@ -122,7 +131,7 @@ async def _scan(session: Session) -> None:
         raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")
 
 
-def _without_echoes(plans: list[Plan], now: float) -> list[Plan]:
+def _without_echoes(plans: list[Plan], stands: Callable[[Plan], Standing]) -> list[Plan]:
     """Tells of a stuck claim and not of the pod that waits for it; of a workload, not its pods."""
     leading_on = [plan for plan in plans if plan.findings and plan.findings[0].cause.is_ailment]
     rest = [plan for plan in plans if not (plan.findings and plan.findings[0].cause.is_ailment)]
@@ -130,23 +139,35 @@ def _without_echoes(plans: list[Plan], now: float) -> list[Plan]:
     told = {
         finding.ref
         for plan in rest
-        if plan.standing(now) in (Standing.STUCK, Standing.YOUNG)
+        if stands(plan) in (Standing.STUCK, Standing.YOUNG)
         for finding in plan.chain
         if finding.ref.kind not in WEBHOOK_CONFIGURATIONS
     }
     news = [plan for plan in leading_on if {root.ref for root in grouping.roots(plan)} - told]
-    stuck = grouping.outermost([plan for plan in news if plan.standing(now) is Standing.STUCK])
+    stuck = grouping.outermost([plan for plan in news if stands(plan) is Standing.STUCK])
     told = {finding.ref for plan in stuck for finding in plan.chain}
     return [*rest, *stuck, *grouping.outermost([plan for plan in news if plan.target not in told])]
 
 
-def _ailing(plans: list[Plan], options: Options) -> list[str]:
-    refs = [plan.target for plan in plans if plan.target.kind != CLAIM]
-    if not refs:
+async def _ailing(view: View, plans: list[Plan], options: Options) -> list[str]:
+    async def badness(ref: Ref) -> tuple[bool, int]:
+        """One that serves nobody is the worst, and then the one that lacks the most pods."""
+        workload = await view.get(ref) if ref.kind in POD_CONTROLLERS else None
+        pods = replicas(workload) if workload else None
+        return (not pods.ready, pods.wanted - pods.ready) if pods else (False, 0)
+
+    how_bad = {it.target: await badness(it.target) for it in plans if it.target.kind != CLAIM}
+    if not how_bad:
         return []
-    why = options.commands.unstick("why", *refs[0].words)
+    worst = sorted(how_bad, key=how_bad.__getitem__, reverse=True)
+    names = some([ref.described for ref in worst], _WORST_FEW)
+    scope = ("-n", options.namespace) if options.namespace else ()
     return [
-        Advice(f"workloads and nodes that are unwell, but not stuck: {len(refs)}. For one", why)
+        Advice(
+            f"workloads and nodes that are unwell, but not stuck: {len(worst)} ({names})."
+            " To see why",
+            options.commands.unstick("scan", "--unwell", *scope),
+        )
     ]
 
 

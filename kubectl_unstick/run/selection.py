@@ -18,6 +18,7 @@ from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.text import count
 from kubectl_unstick.planning.ignoring import reason_to_skip
 from kubectl_unstick.planning.survey import suspects_of
+from kubectl_unstick.planning.unwell import Sieve, standing_of
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import fine
 
@@ -43,22 +44,25 @@ async def resolve_targets(session: Session) -> list[Ref]:
         if name:
             refs.append(Ref(kind, namespace if kind.namespaced else "", name))
         else:
-            from kubectl_unstick.planning.survey import suspects_of
-
             scope = "" if selection.all_namespaces else namespace
             # A release that is not locked can still fail its next upgrade.
             every = options.intent.repair or options.purpose is Purpose.EXPLAIN
-            refs += await suspects_of(view, kind, scope, selection.labels, every_release=every)
+            sieve = await Sieve.of(view, scope) if options.intent.unwell else None
+            refs += await suspects_of(
+                view, kind, scope, selection.labels, every_release=every, sieve=sieve
+            )
+            session.report.unjudged += sieve.unreadable if sieve else 0
     return list(dict.fromkeys(refs))
 
 
 async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:
     """`-l`, `--all` and `-A` take what is stuck and not ignored. The rest ends without a word."""
-    options, standing = session.options, plan.standing(view.now)
-    if not options.selection.selects:
+    options, standing = session.options, standing_of(plan, view.now, session.options.intent)
+    if not (options.selection.selects or (options.intent.unwell and options.selection.manifests)):
         return None
     if standing is not Standing.STUCK and not (standing is Standing.YOUNG and options.intent.wait):
         session.report.too_young += standing is Standing.YOUNG
+        session.report.unjudged += plan.exit is Exit.CANNOT_TELL
         return fine(replace(plan, exit=Exit.OK), "")
     if reason := await reason_to_skip(view, options.intent.config, plan):
         session.report.ignored[plan.target] = reason
