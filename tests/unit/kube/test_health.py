@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kubectl_unstick.kube.events import Event
-from kubectl_unstick.kube.health import Verdict, health_of
+from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well
 from kubectl_unstick.kube.references import references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.kinds import Kind
@@ -223,3 +223,18 @@ def test_any_shape_gets_an_answer():
         assert health.signs or health.verdict in (Verdict.CANNOT_TELL, Verdict.NO_STATUS)
         assert all(each.kind and each.name for each in references_of(obj))
     assert seen == set(Verdict)
+
+
+def test_quick_test_never_clears_what_the_full_one_would_not():
+    rng, cleared = random.Random(2), 0
+    for _ in range(2000):
+        extra = anything(rng, 3)
+        status = {**(extra if isinstance(extra, dict) else {}), **says("Ready=True")}
+        status["conditions"] += says(rng.choice(["Synced=False", "Degraded=True", "A=True"]))[
+            "conditions"
+        ]
+        obj = make(status, generation=3)
+        if is_plainly_well(obj):
+            cleared += 1
+            assert health_of(obj).verdict in (READY, Verdict.PAUSED), status
+    assert cleared > 200
