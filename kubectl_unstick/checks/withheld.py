@@ -17,7 +17,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import POD
 from kubectl_unstick.model.objects import Object
-from kubectl_unstick.model.text import Advice, some
+from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import format_duration, parse_time
 
 
@@ -44,7 +44,7 @@ async def explain(context: CheckContext, obj: Object) -> list[Finding]:
         f"{owner.ref} was changed {format_duration(context.view.now - edited)} ago,"
         " and its operator has not passed that on"
     )
-    detail += f": the pod still has {some(stale, 2)}" if stale else ""
+    detail += f": the pod still has {', and '.join(stale[:2])}" if stale else ""
     advice = Advice(
         "deleting the pod will not help. Many operators change nothing until every pod is Ready,"
         " so make the same change here",

@@ -1,23 +1,10 @@
 """One real operator, through its life: running, stopped and removed."""
 
-import sys
 import time
-from pathlib import Path
 
-from support import objects, states
-from support.controller import Operator
-from support.processes import Tethered
+from support import objects
+from support.controller import Operator, start_kopf
 from support.waiting import wait_for
-
-HANDLERS = Path(states.__file__).with_name("kopf_operator.py")
-
-
-def start_kopf(operator, folder):
-    return Tethered(
-        [sys.executable, "-m", "kopf", "run", "--standalone", "-n", operator.namespace, HANDLERS],
-        folder / "kopf.log",
-        env={"KUBECONFIG": str(operator.cluster.kubeconfig), "WIDGET_GROUP": operator.group},
-    )
 
 
 def test_running_stopped_and_removed(cluster, plugin, ns, tmp_path):

@@ -1,11 +1,24 @@
 """An operator: what its installation leaves in a cluster, and a live loop that does its work."""
 
+import sys
 import threading
 from datetime import datetime, timezone
+from pathlib import Path
 
 from support import access, objects, states
 from support.cluster import dig
+from support.processes import Tethered
 from support.waiting import repeating
+
+HANDLERS = Path(__file__).with_name("kopf_operator.py")
+
+
+def start_kopf(operator, folder):
+    return Tethered(
+        [sys.executable, "-m", "kopf", "run", "--standalone", "-n", operator.namespace, HANDLERS],
+        folder / "kopf.log",
+        env={"KUBECONFIG": str(operator.cluster.kubeconfig), "WIDGET_GROUP": operator.group},
+    )
 
 
 class Operator:

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.candidates import find_candidates
 from kubectl_unstick.controllers.clues import Clues
 from kubectl_unstick.controllers.operators import controller_by
+from kubectl_unstick.controllers.rights import writers
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict, of_workload
 from kubectl_unstick.kube.events import events_of
-from kubectl_unstick.kube.managed_fields import writers_of
+from kubectl_unstick.kube.managed_fields import last_write, writers_of
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State, walk
+from kubectl_unstick.model.findings import Finding, State, Unread, walk
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice
+
+# A controller that works writes some status in this time.
+_RECENT = 20 * 60
 
 
 async def controller_of(context: CheckContext, obj: Object) -> ControllerVerdict:
@@ -44,7 +50,11 @@ def _clues(obj: Object) -> Clues:
 async def stopped(context: CheckContext, verdict: ControllerVerdict) -> list[Finding]:
     """The controller as the cause, with what ails it."""
     workload = verdict.workload
-    if verdict.state is not ControllerState.STOPPED or workload is None:
+    if (
+        verdict.state is not ControllerState.STOPPED
+        or not workload
+        or workload.ref.uid in context.path
+    ):
         return []
     found = await context.view.get(workload.ref)
     # Each object that it serves tells of it, so that `scan` can group them.
@@ -77,8 +87,14 @@ def _start(advice: str) -> str:
 
 
 async def has_gone(context: CheckContext, obj: Object, verdict: ControllerVerdict) -> bool:
-    """One that runs outside the cluster shows only by its work on the object."""
-    return verdict.state is ControllerState.GONE and not await _was_served(context, obj)
+    """One that runs outside the cluster shows only by its work, on this object or on its kin."""
+    if verdict.state is not ControllerState.GONE or await _was_served(context, obj):
+        return False
+    view, group = context.view, obj.kind.group
+    if (await writers(view, obj.kind, obj.namespace)).idle:
+        return True
+    last = await view.once(("last status", group), lambda: _last_status_write(view, group))
+    return last < min(obj.created_at, view.now - _RECENT)
 
 
 def gone(silence: Finding) -> Finding:
@@ -98,3 +114,15 @@ async def _was_served(context: CheckContext, obj: Object) -> bool:
     if len(obj.writers) > 1 and not all(map(clues.is_tool, others)):
         return True
     return bool(await events_of(context.view, obj))
+
+
+async def _last_status_write(view: View, group: str) -> float:
+    def written(obj: Object) -> float | None:
+        return last_write(obj, "status") if writers_of(obj, "status") else None
+
+    kin = [kind for kind in (await view.api_resources()).stored() if kind.group == group]
+    lists = await side_by_side(view.pick(kind, written, whole=False) for kind in kin)
+    # What we could not read may have been written just now.
+    return max(
+        (view.now if isinstance(it, Unread) else max(it, default=0) for it in lists), default=0
+    )

@@ -40,6 +40,12 @@ class Link(NamedTuple):
     def is_awaited(self) -> bool:
         return self.reference is not None and self.reference.is_awaited
 
+    @property
+    def is_acted_on(self) -> bool:
+        """As the target of an autoscaler is. It must exist, but need not be well."""
+        source = self.reference.source if self.reference and not self.is_awaited else ""
+        return bool(self.found) and source.lower().endswith("targetref")
+
 
 async def links_of(
     view: View, obj: Object, references: Sequence[Reference], most: int

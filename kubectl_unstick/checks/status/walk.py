@@ -138,6 +138,8 @@ class _Walk:
         for link in links:
             if len(found[_Odds.FIRM]) >= _MOST_CAUSES:
                 left += 1
+            elif link.is_acted_on and health.tells_of_failure:
+                continue
             elif link.ref.by_name not in self._told or link.ref.uid in context.path:
                 odds, findings = await self._follow(context, obj, link)
                 found[odds] += (_marked(each, link) for each in findings)

@@ -83,6 +83,15 @@ def test_controller_outside_the_cluster_shows_by_its_writes(world):
     world.command("why oven big -n shop", 5)
 
 
+def test_controller_outside_the_cluster_shows_by_its_work_on_other_objects(world):
+    add(world, "Oven", "big", None)["metadata"]["creationTimestamp"] = ago(600)
+    status_writer = add(world, "Tray", "one", READY)["metadata"]["managedFields"][1]
+    world.command("why oven big -n shop", 3)
+
+    status_writer["time"] = ago(60)
+    world.command("why oven big -n shop", 5)
+
+
 def test_old_object_that_is_changing_now_is_young(world):
     oven(world)["metadata"]["managedFields"][1]["time"] = ago(5)
 
@@ -193,6 +202,17 @@ def test_kind_that_is_only_guessed_and_not_served_is_dropped(world):
     top = oven(world, 'flavour "rye" is unknown', bakerName="anna")
 
     assert causes(world.plan(top)) == ["status-not-ready"]
+
+
+def test_autoscaler_without_metrics_does_not_blame_its_target(world):
+    running.deployment(world)
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = objects.manifest(
+        "HorizontalPodAutoscaler", "web", "shop", spec={"scaleTargetRef": target}
+    )
+    failure = {"type": "ScalingActive", "status": "False", "reason": "FailedGetResourceMetric"}
+
+    assert causes(world.plan(world.add(scaler, conditions=[failure]))) == ["status-not-ready"]
 
 
 def test_load_balancer_shows_its_event(world):
