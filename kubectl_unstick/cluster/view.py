@@ -239,7 +239,7 @@ class View:
         self._cache[key].set_result((result, set()))
 
     async def _fetch(self, ref: Ref) -> Object | Unread | None:
-        scope = (ref.kind, ref.namespace)
+        scope = (ref.kind, self.scope_for(ref.namespace))
         if scope not in self._by_name:
             self._by_name[scope] = ByName(self._client, *scope)
         return await self._or_unread(ref, self._by_name[scope].get(ref))
