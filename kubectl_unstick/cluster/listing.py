@@ -98,35 +98,44 @@ class Listing:
 
 
 class ByName:
-    """Reads objects of one kind in one namespace: one by one, or from a list if there are many.
+    """Reads objects of one kind: one by one, or from a list if there are many.
 
     It reads one page for every few names. So neither time nor memory grows with the neighbours.
+    Without a namespace it lists them all, and leaves what that does not find to each namespace.
     """
 
     def __init__(self, client: Client, kind: Kind, namespace: str) -> None:
         self._client = client
         self._listing = Listing(client, kind, namespace)
+        self._is_wide = kind.namespaced and not namespace
+        self._narrow: dict[str, ByName] = {}
         self._turn = asyncio.Lock()
-        self._wanted: set[str] = set()
+        self._wanted: set[tuple[str, str]] = set()
         # None for an object that was listed, and not kept.
-        self._listed: dict[str, Object | None] = {}
+        self._listed: dict[tuple[str, str], Object | None] = {}
         self._spare = _SPARE
         self._tries = 0
         self._failed = False
 
     async def get(self, ref: Ref) -> Object | None:
-        self._wanted.add(ref.name)
+        key = ref.namespace, ref.name
+        self._wanted.add(key)
+        if self._is_wide and ref.namespace and ref.namespace not in self._narrow:
+            self._narrow[ref.namespace] = ByName(self._client, ref.kind, ref.namespace)
         # Lets a batch of reads be counted before the first is sent.
         await asyncio.sleep(0)
         async with self._turn:
-            while ref.name not in self._listed and self._is_worth_a_page():
+            while key not in self._listed and self._is_worth_a_page():
                 await self._read_page()
-        if self._listing.ended and ref.name not in self._listed:
+        if self._listing.ended and key not in self._listed:
             return None
-        return self._listed.get(ref.name) or await self._client.get(ref)
+        return self._listed.get(key) or await self._narrow.get(ref.namespace, self._client).get(ref)
 
     def _is_worth_a_page(self) -> bool:
         earned = (len(self._wanted) - 1) // _READS_PER_PAGE
+        if self._is_wide:
+            # It must cost less than one list for each namespace.
+            earned = min(earned, len(self._narrow) - 1)
         return self._tries < earned and not (self._listing.ended or self._failed)
 
     async def _read_page(self) -> None:
@@ -137,7 +146,9 @@ class ByName:
             self._failed = True
             return
         for obj in page:
-            wanted = obj.name in self._wanted
+            key = obj.namespace, obj.name
+            # Whatever is deleting is likely to be asked for next.
+            wanted = key in self._wanted or obj.deleting
             if not wanted and self._spare > 0:
                 self._spare -= len(str(obj.raw))
-            self._listed[obj.name] = obj if wanted or self._spare > 0 else None
+            self._listed[key] = obj if wanted or self._spare > 0 else None

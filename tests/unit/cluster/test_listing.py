@@ -19,7 +19,8 @@ class Server:
         self.lists = self.gets = 0
 
     def _item(self, number):
-        return {"metadata": {"name": str(number)}, "data": {"x": "a" * self._sizes[number]}}
+        metadata = {"name": str(number), "namespace": "shop"}
+        return {"metadata": metadata, "data": {"x": "a" * self._sizes[number]}}
 
     async def get(self, ref):
         self.gets += 1
