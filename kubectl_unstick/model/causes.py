@@ -28,12 +28,14 @@ class Cause(Enum):
     CONTROLLER_STOPPED = "controller-stopped", Trait.SHARED
     CONTROLLER_UNKNOWN = "controller-unknown", Trait.SHARED
     FINALIZER_PROTECTED = "finalizer-protected", Trait.SHARED
+    FINALIZER_STALE = "finalizer-stale", Trait.SHARED
     # Namespaces
     NAMESPACE_CONTENT = "namespace-content", Trait.COUNTS
     NAMESPACE_CONTROLLER = "namespace-controller"
     LEFTOVERS = "leftovers", Trait.COUNTS
     # Owners and CRDs
     DEPENDENTS = "dependents"
+    DEPENDENTS_RECREATED = "dependents-recreated"
     OWNER_CYCLE = "owner-cycle"
     TOO_DEEP = "too-deep"
     LOST_DELETE = "lost-delete"
