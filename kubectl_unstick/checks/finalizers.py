@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.controllers import catalogue
 from kubectl_unstick.controllers.cleanup import skipped_cleanup, with_status
 from kubectl_unstick.controllers.deletion_protection import deletion_protection
+from kubectl_unstick.controllers.failures import newest_failure, stock_advice
 from kubectl_unstick.controllers.operators import controller_of
 from kubectl_unstick.controllers.verdict import (
     ControllerState,
@@ -41,6 +43,8 @@ from kubectl_unstick.model.text import some
 from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Change, Delete, Edit
 
+_MOST_FAILURES = 5
+
 
 @dataclass(frozen=True)
 class RemovalCost:
@@ -51,6 +55,7 @@ class RemovalCost:
     skips: str
     risks: frozenset[Risk]
     leaks: tuple[str, ...] = ()
+    controller: ControllerState = ControllerState.GONE
 
     def under(self, rule: Rule) -> RemovalCost:
         """A team's rule adds to what we know, and takes nothing away."""
@@ -110,7 +115,7 @@ async def explain(
     findings, costs = [], []
     for name in dict.fromkeys(names):
         cost = await weigh(context, obj, name)
-        state = ControllerState(cost.finding.cause)
+        state = cost.controller
         patient = state is not ControllerState.GONE and context.is_young(obj.deleted_at)
         if state is ControllerState.RUNNING:
             cost = replace(cost, finding=replace(cost.finding, expects=[remove(obj, [name])]))
@@ -121,14 +126,14 @@ async def explain(
             findings.append(replace(cost.finding, state=State.LEFT, detail=detail))
         else:
             costs.append(cost)
-            if state is not ControllerState.GONE and not waits_for and _is_fresh(context, obj):
+            if state is not ControllerState.GONE and not waits_for and is_fresh(context, obj):
                 waits_for = "it has waited for --older-than"
     for finding in forced(obj, costs, remove) if costs else []:
         findings.append(replace(finding, steps=[step.after(waits_for) for step in finding.steps]))
     return findings
 
 
-def _is_fresh(context: CheckContext, obj: Object) -> bool:
+def is_fresh(context: CheckContext, obj: Object) -> bool:
     return context.view.now < (context.stuck_from(obj.deleted_at) or 0)
 
 
@@ -136,6 +141,11 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
     obj = await with_status(context, obj)
     row, cleanup = catalogue.row_for(obj.kind, name), skipped_cleanup(obj, name)
     owner = await _owner(context, obj, name, row.served_by)
+    need = await need_for(context.view, obj, name)
+    if need and need.risk is None and not deletion_protection(obj):
+        stale = held_by_finalizer(obj, name, Cause.FINALIZER_STALE, State.FIXABLE, need.said)
+        cost = RemovalCost(name, stale, "nothing needs it", frozenset(), controller=owner.state)
+        return cost.under(context.intent.config.rule_for(name))
     detail, risks = owner.detail, {cleanup.risk} if cleanup.risk else set()
     # Kubernetes' own controller is always there, so a named risk is the whole question.
     if owner.state is not ControllerState.GONE and not (
@@ -144,7 +154,7 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
         risks.add(Risk.LIVE_CONTROLLER)
     named = str(Disk.of(obj)) if obj.kind == VOLUME and row.risk else some(cleanup.leaks)
     skips = f"{cleanup.skips} ({named})" if named else cleanup.skips
-    if need := await need_for(context.view, obj, name):
+    if need and need.risk:
         risks.add(need.risk)
         detail, skips = f"{need.said}; {detail}", f"{skips}: {need.said}"
     # Other checks read the status of these two, which says nothing of a finalizer.
@@ -164,8 +174,47 @@ async def weigh(context: CheckContext, obj: Object, name: str) -> RemovalCost:
         evidence=[*map(Quote, said), *owner.evidence],
         advice=owner.advice,
     )
-    cost = RemovalCost(name, finding, skips, frozenset(risks), cleanup.leaks)
+    is_down = owner.state in (ControllerState.GONE, ControllerState.STOPPED)
+    finding = await with_failure(context, obj, finding, leads=not is_down)
+    cost = RemovalCost(name, finding, skips, frozenset(risks), cleanup.leaks, owner.state)
     return cost.under(context.intent.config.rule_for(name))
+
+
+async def with_failure(
+    context: CheckContext, obj: Object, finding: Finding, *, leads: bool = True
+) -> Finding:
+    """The newest failure since the deletion is the answer, unless nobody is left to try again."""
+    failure = await newest_failure(context, obj)
+    if not failure:
+        return finding
+    if leads:
+        detail = _WithFailure(f"{failure.rstrip('.')}; {finding.detail}")
+        advice = [*await stock_advice(context, obj, failure), *finding.advice]
+    else:
+        detail = _WithFailure(f"{finding.detail}; it last reported {failure}")
+        advice = [*finding.advice]
+    detail.without = finding.detail
+    return replace(finding, detail=detail, advice=advice)
+
+
+class _WithFailure(str):
+    without: str
+
+
+def with_few_failures(findings: Sequence[Finding]) -> list[Finding]:
+    """Messages differ by object, and only alike details fold. The rest stay in the evidence."""
+    told: dict[str, set[str]] = defaultdict(set)
+
+    def shortened(finding: Finding) -> Finding:
+        if not isinstance(finding.detail, _WithFailure):
+            return finding
+        details = told[finding.held_by]
+        if len(details) < _MOST_FAILURES:
+            details.add(finding.detail)
+        is_told = finding.detail in details
+        return finding if is_told else replace(finding, detail=finding.detail.without)
+
+    return list(map(shortened, findings))
 
 
 async def _owner(
@@ -201,7 +250,8 @@ async def _driver(context: CheckContext, obj: Object) -> ControllerVerdict | Non
 
 class Need(NamedTuple):
     said: str
-    risk: Risk
+    # None if we have proof that nothing needs the finalizer.
+    risk: Risk | None
 
 
 def _snapshots(snapshot: Object, claim: Object) -> bool:
@@ -224,12 +274,25 @@ class _Guard(NamedTuple):
     needs: Callable[[Object, Object], bool]
     says: str
     risk: Risk
+    # What holds if none needs it. Only for a finalizer that has no other job.
+    stale: str = ""
 
 
-_COPY = _Guard(CLAIM, _copies, "{} is still being copied from it", Risk.DATA_LOSS)
+_COPY = _Guard(
+    CLAIM,
+    _copies,
+    "{} is still being copied from it",
+    Risk.DATA_LOSS,
+    "no claim is being copied from it",
+)
+_REFERENCE_GRANT = Kind("gateway.networking.k8s.io", "v1beta1", "ReferenceGrant", "referencegrants")
 _GUARDS = {
     "snapshot.storage.kubernetes.io/pvc-as-source-protection": _Guard(
-        SNAPSHOT, _snapshots, "{} of it is not finished", Risk.DATA_LOSS
+        SNAPSHOT,
+        _snapshots,
+        "{} of it is not finished",
+        Risk.DATA_LOSS,
+        "no snapshot is being taken of it",
     ),
     "snapshot.storage.kubernetes.io/volumesnapshot-as-source-protection": _COPY,
     "provisioner.storage.kubernetes.io/cloning-protection": _COPY,
@@ -242,12 +305,22 @@ async def need_for(view: View, obj: Object, finalizer: str) -> Need | None:
     guard = _GUARDS.get(finalizer)
     if guard is None:
         return None
-    kind = (await view.api_resources()).find(guard.kind.api_version, guard.kind.name)
-    others = await view.objects(kind, obj.namespace) if kind else []
+    # A claim may copy from another namespace, if a ReferenceGrant there lets it.
+    grants = await _listed(view, _REFERENCE_GRANT, obj.namespace) if guard is _COPY else []
+    others = await _listed(view, guard.kind, "") if grants != [] else []
+    is_proof = not isinstance(others, Unread)
+    others = others or await _listed(view, guard.kind, obj.namespace)
     if isinstance(others, Unread):
         return Need(f"the {guard.kind.plural} that may need it could not be read", guard.risk)
-    needing = [str(other.ref) for other in others if guard.needs(other, obj)]
-    return Need(guard.says.format(some(needing)), guard.risk) if needing else None
+    if needing := [str(other.ref) for other in others if guard.needs(other, obj)]:
+        return Need(guard.says.format(some(needing)), guard.risk)
+    is_stale = guard.stale and is_proof and obj.kind in (CLAIM, SNAPSHOT)
+    return Need(f"{guard.stale}, so the finalizer is stale", None) if is_stale else None
+
+
+async def _listed(view: View, kind: Kind, namespace: str) -> list[Object] | Unread:
+    served = (await view.api_resources()).find(kind.api_version, kind.name)
+    return await view.objects(served, namespace) if served else []
 
 
 async def explain_without_any(context: CheckContext, obj: Object) -> list[Finding]:
@@ -255,7 +328,8 @@ async def explain_without_any(context: CheckContext, obj: Object) -> list[Findin
     lost = await _lost_delete(context, obj)
     if lost or not (obj.deleting and context.is_target):
         return lost
-    said = [*own_words(await in_full(context.view, obj) or obj), *await warnings(context.view, obj)]
+    obj = await in_full(context.view, obj) or obj
+    said = [*own_words(obj), *await warnings(context.view, obj)]
     finding = Finding(
         obj.ref,
         Cause.UNKNOWN,
@@ -265,6 +339,7 @@ async def explain_without_any(context: CheckContext, obj: Object) -> list[Findin
         obj.deleted_at,
         [f"finalizers: {', '.join(obj.finalizers) or '<none>'}", *said],
     )
+    finding = await with_failure(context, obj, finding)
     # The server may be between its last finalizer and the removal.
     return [finding.unless(context.wait_for(WaitFor.CONTROLLER, obj.deleted_at))]
 

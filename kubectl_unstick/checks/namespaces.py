@@ -35,7 +35,8 @@ async def follow_content(context: CheckContext, content: Sweep) -> list[Finding]
     first = sorted(
         content.objects, key=lambda obj: not (FOREGROUND in obj.finalizers or obj.kind == CLAIM)
     )
-    return await apis.failed_conversions(context, content) + await context.follow_deletions(first)
+    held = finalizers.with_few_failures(await context.follow_deletions(first))
+    return await apis.failed_conversions(context, content) + held
 
 
 async def explain(context: CheckContext, namespace: Object) -> list[Finding]:
@@ -48,14 +49,16 @@ async def explain(context: CheckContext, namespace: Object) -> list[Finding]:
     # An empty namespace whose `kubernetes` finalizer has gone waits only for its own finalizers.
     if not (content.objects or children or dead or OWN_FINALIZER in listed):
         return own
+    complaints = [] if children or dead else _complaints(namespace)
+    failures = [line for line in complaints if "Failure=True: " in line]
     finding = Finding(
         namespace.ref,
         Cause.NAMESPACE_CONTENT if content.objects else Cause.NAMESPACE_CONTROLLER,
         State.WAITING,
         count(len(content.objects), "object") if content.objects else "the namespace controller",
-        _summary(content),
+        "; ".join([*failures[:1], _summary(content)]),
         namespace.deleted_at,
-        [] if children or dead else _complaints(namespace),
+        complaints,
         children=[*dead, *children],
     )
     if not namespace.deleting:

@@ -118,10 +118,12 @@ class ByName:
         self._failed = False
 
     async def get(self, ref: Ref) -> Object | None:
-        key = ref.namespace, ref.name
+        key = ref.namespace if ref.kind.namespaced else "", ref.name
         self._wanted.add(key)
-        if self._is_wide and ref.namespace and ref.namespace not in self._narrow:
-            self._narrow[ref.namespace] = ByName(self._client, ref.kind, ref.namespace)
+        if self._is_wide and ref.namespace:
+            if ref.namespace not in self._narrow:
+                self._narrow[ref.namespace] = ByName(self._client, ref.kind, ref.namespace)
+            self._narrow[ref.namespace]._wanted.add(key)
         # Lets a batch of reads be counted before the first is sent.
         await asyncio.sleep(0)
         async with self._turn:

@@ -10,7 +10,7 @@ from kubectl_unstick.controllers import catalogue, names
 from kubectl_unstick.controllers.candidates import MOST_SHOWN, Candidates, find_candidates
 from kubectl_unstick.controllers.clues import Clues, telling_words
 from kubectl_unstick.controllers.evidence import Evidence, Strength, lease_tie
-from kubectl_unstick.controllers.inventory import inventory
+from kubectl_unstick.controllers.inventory import Workload, inventory
 from kubectl_unstick.controllers.rights import writers
 from kubectl_unstick.controllers.verdict import (
     ControllerState,
@@ -22,7 +22,7 @@ from kubectl_unstick.controllers.verdict import (
     renewal,
     replicas,
 )
-from kubectl_unstick.kube.events import events_of
+from kubectl_unstick.kube.events import deletion_started, events_of, status_writers
 from kubectl_unstick.model.config import EXTERNAL
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice
@@ -51,7 +51,7 @@ async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> C
     moment, source, did = max(signs)
     is_found = verdict.state in (ControllerState.RUNNING, ControllerState.STOPPED)
     # Timestamps have whole seconds, and a controller answers within one.
-    if not is_found and moment <= _deleted(obj):
+    if not is_found and moment <= deletion_started(obj):
         key = ("controller left", clues, obj.namespace, moment, context.planned_deletions)
         if await context.view.once(key, lambda: _has_left(context, clues, obj.namespace, moment)):
             return verdict
@@ -63,6 +63,16 @@ async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> C
         return verdict
     detail = "its controller runs, perhaps outside the cluster"
     return replace(verdict, state=ControllerState.RUNNING, detail=detail)
+
+
+async def workload_behind(context: CheckContext, owner: Object, manager: str) -> Workload | None:
+    """The operator of this owner that writes as this field manager, if one clearly is."""
+    clues = Clues(owner.kind, "", manager)
+    verdict = await context.view.once(
+        ("maker", clues, owner.namespace),
+        lambda: _verdict(context, clues, owner.namespace, (manager,)),
+    )
+    return verdict.workload
 
 
 async def _has_left(context: CheckContext, clues: Clues, namespace: str, moment: float) -> bool:
@@ -147,12 +157,11 @@ async def _activity(context: CheckContext, obj: Object, clues: Clues) -> list[_S
     """The writes and events, since the deletion, of what may be the finalizer's controller."""
     if obj.deleted_at is None:
         return []
-    deleted = _deleted(obj)
+    deleted, of_status = deletion_started(obj), status_writers(obj)
     signs = [
         _Sign(parse_time(each.get("time")) or 0, each.get("manager", ""), "wrote to it")
         for each in obj.writers
-        if each.get("subresource") == "status"
-        or "f:status" in each.get("fieldsV1", {})
+        if each in of_status
         # In the second of the deletion, it may only have added the finalizer.
         or (each.get("manager") == clues.manager and (parse_time(each.get("time")) or 0) > deleted)
     ]
@@ -162,11 +171,6 @@ async def _activity(context: CheckContext, obj: Object, clues: Clues) -> list[_S
     ]
     since = max(deleted, context.view.now - _RECENT)
     return [sign for sign in signs if sign.moment >= since and _may_serve(clues, sign.source)]
-
-
-def _deleted(obj: Object) -> float:
-    """When the deletion was asked for."""
-    return (obj.deleted_at or 0) - int(obj.get("metadata.deletionGracePeriodSeconds", 0))
 
 
 def _may_serve(clues: Clues, source: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.model.kinds import EVENT
-from kubectl_unstick.model.objects import Condition, Object
+from kubectl_unstick.model.objects import Condition, Json, Object
 from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
@@ -58,6 +58,19 @@ async def warnings(view: View, obj: Object) -> list[str]:
     with only_for_detail():
         texts = [event.text for event in await events_of(view, obj) if event.warning]
     return list(dict.fromkeys(texts))[:3]
+
+
+def deletion_started(obj: Object) -> float:
+    """When the deletion was asked for, which is before its grace period."""
+    return (obj.deleted_at or 0) - int(obj.get("metadata.deletionGracePeriodSeconds", 0))
+
+
+def status_writers(obj: Object) -> list[Json]:
+    return [
+        each
+        for each in obj.writers
+        if each.get("subresource") == "status" or "f:status" in each.get("fieldsV1", {})
+    ]
 
 
 def conditions(obj: Object) -> list[str]:

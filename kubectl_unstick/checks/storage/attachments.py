@@ -63,7 +63,7 @@ async def explain(context: CheckContext, attachment: Object) -> list[Finding]:
         cause or (Cause.DETACH_ERROR if errors else Cause.ATTACHMENT),
         State.WAITING,
         str(node.ref),
-        f"{node}, and the driver reports an error" if errors else str(node),
+        f"{node}, and the driver reports {errors[-1]}" if errors else str(node),
         attachment.deleted_at or node.since,
         errors,
     )

@@ -207,12 +207,13 @@ async def failed_deletion(context: CheckContext, volume: Object) -> Finding | No
         "--for",
         f"{claim.namespace}/{claim.name}" if claim else "NAMESPACE/CLAIM",
     )
+    newest = events[0].text if events else errors[-1]
     return Finding(
         volume.ref,
         Cause.VOLUME_DELETE_FAILED,
         State.BLOCKED,
         f"driver {disk.driver}",
-        "its claim was deleted, but the driver keeps failing to destroy the disk",
+        f"its claim was deleted, but the driver keeps failing to destroy the disk: {newest}",
         parse_time(volume.get("status.lastPhaseTransitionTime")),
         list(dict.fromkeys([*errors, *(each.text for each in events)]))[:3],
         [

@@ -2,7 +2,8 @@
 
 from support import memory_states as given
 from support import objects
-from support.memory import causes, is_blocked, ready_steps, risks, steps, written
+from support.memory import ago, causes, is_blocked, ready_steps, risks, steps, written
+from support.stuck import deletions
 
 FOREGROUND = ["foregroundDeletion"]
 
@@ -71,3 +72,45 @@ def test_chain_past_the_limit_is_refused(world):
 
     assert causes(plan)[-1] == "too-deep"
     assert is_blocked(plan)
+
+
+def test_dependents_that_come_back_are_finished_in_the_background(world):
+    target = deletions.dependents_come_back(world)
+
+    world.command("scan", 3).mentions("dependents-recreated", "deployment/oven-controller")
+    world.command(f"why {target}", 3).mentions("configmap/tray", "--replicas=0")
+    world.command(f"{target} --yes --finalizer a.example/b", 3).mentions("leaves it on")
+    world.command(f"{target} --yes", 0)
+
+    assert [(write.method, write.name) for write in world.writes] == [("PATCH", "one")]
+
+
+def made_after(world, owner, seconds):
+    child = given.held(world, "young", ownerReferences=objects.owned_by(owner))
+    child["metadata"]["creationTimestamp"] = ago(1800 - seconds)
+
+
+def test_older_dependent_goes_before_the_background_is_used(world):
+    owner = given.held(world, "owner", finalizers=FOREGROUND)
+    given.held(world, "old", ownerReferences=objects.owned_by(owner))
+    made_after(world, owner, 1790)
+
+    plan = world.plan(owner)
+
+    assert steps(plan) == [("remove-finalizers", "old"), ("remove-finalizers", "owner")]
+    assert ready_steps(plan) == [("remove-finalizers", "old")]
+
+
+def test_straggler_from_the_start_of_the_deletion_is_freed_itself(world):
+    owner = given.held(world, "owner", finalizers=FOREGROUND)
+    made_after(world, owner, 2)
+
+    assert steps(world.plan(owner)) == [("remove-finalizers", "young")]
+
+
+def test_nothing_comes_back_in_a_terminating_namespace(world):
+    given.terminating_namespace(world)
+    owner = given.held(world, "owner", finalizers=FOREGROUND)
+    made_after(world, owner, 1790)
+
+    assert "dependents-recreated" not in causes(world.plan(owner))

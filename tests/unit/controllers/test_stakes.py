@@ -8,9 +8,10 @@ from kubectl_unstick.kube.events import Quote
 from kubectl_unstick.model.config import Config, Rule
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.steps import Risk
-from support import objects
+from support import objects, snapshots
 from support.installs import held, install, writing
 from support.memory import risks
+from support.stuck import deletions
 
 ARN = "arn:aws:s3:::bread"
 ROLE = "arn:aws:iam::123456789012:role/baker"
@@ -164,19 +165,26 @@ def test_every_row_of_the_catalogue_is_complete_and_can_be_reached():
         assert catalogue.row_for(kind, row.finalizer.replace("*", "zz")) == row
 
 
-@pytest.mark.parametrize(
-    ("owned", "fields", "is_read"),
-    [
-        ({"f:spec": {"f:size": {}}}, {"spec": {"size": 1}}, False),
-        ({"f:spec": {"f:ovenArn": {}}}, {"spec": {"ovenArn": ARN}}, True),
-        ({"f:spec": {}}, {"spec": {"ovenArn": ARN}}, True),
-        ({"f:status": {"f:arn": {}}}, {"status": {"arn": ARN}}, True),
-        (None, {"status": {"arn": ARN}}, True),
-    ],
-)
-def test_scan_reads_an_object_whole_only_if_it_can_say_more(world, owned, fields, is_read):
-    writers = held(world, **fields)["metadata"]["managedFields"]
-    writers[:] = [*writers, {"manager": "other", "fieldsV1": owned}] if owned else []
+def test_stale_guard_needs_no_risk_and_the_volume_is_kept_first(world):
+    world.command(f"{deletions.stale_snapshot_guard(world)} --yes", 0).mentions("is stale")
 
-    assert world.scan() == ["one"]
-    assert any(url.endswith("/ovens/one") for _, url in world.requests) == is_read
+    assert [write.name for write in world.writes] == ["disk", "data"]
+
+
+def test_guard_is_not_stale_if_what_it_guards_is_unread(world):
+    target = deletions.stale_snapshot_guard(world)
+    world.ref(snapshots.manifests("any", "shop")[0])
+    world.forbid("volumesnapshots")
+
+    world.command(f"{target} --yes", 4).mentions("data-loss", "could not be read")
+
+
+def test_copy_in_another_namespace_needs_its_source(world):
+    guard = "provisioner.storage.kubernetes.io/cloning-protection"
+    source = world.add(objects.claim("source", "shop", "fast", finalizers=[guard]), deleting=True)
+    version = "gateway.networking.k8s.io/v1beta1"
+    world.add(objects.manifest("ReferenceGrant", "to-farm", "shop", apiVersion=version))
+    origin = {"kind": "PersistentVolumeClaim", "name": "source", "namespace": "shop"}
+    world.add(objects.claim("copy", "farm", "fast", {"dataSourceRef": origin}), phase="Pending")
+
+    assert risks(world.plan(source)) == {"data-loss"}
