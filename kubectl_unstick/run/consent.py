@@ -62,7 +62,9 @@ def needs(plan: Plan) -> Needs:
 def add_agreed(record: Json, plans: Sequence[Plan]) -> None:
     held: dict[tuple[str, str, str], dict[Ref, None]] = {}
     for root in (root for plan in plans for root in roots(plan)):
-        detail = "; ".join([root.detail, *quotes(root.evidence)])
+        detail = "; ".join(
+            [root.detail, *(q for q in quotes(root.evidence) if q.rstrip(".") not in root.detail)]
+        )
         held.setdefault((root.cause.slug, root.held_by, detail), {})[root.ref] = None
     record.setdefault("causes", []).extend(
         {"cause": slug, "heldBy": held_by, "detail": detail, "objects": [r.described for r in refs]}
