@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
@@ -32,16 +33,24 @@ def outermost(plans: list[Plan]) -> list[Plan]:
 def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> list[Group]:
     """`suspects` are all that --all and -A would consider."""
     members: dict[tuple[Cause, str], tuple[Finding, dict[Ref, Plan]]] = {}
+    # The first member that reports something speaks for its group.
+    speaking: dict[tuple[Cause, str], Finding] = {}
     for plan in stuck:
         for root in roots(plan):
             detail = "" if root.cause.is_shared else root.detail
+            if quotes(root.evidence):
+                speaking.setdefault((root.cause, root.held_by + detail), root)
             members.setdefault((root.cause, root.held_by + detail), (root, {}))[1][plan.target] = (
                 plan
             )
     counts = Counter(ref.kind for ref in suspects)
     groups = [
-        Group(root, list(plans.values()), _commands(list(plans.values()), counts, options))
-        for root, plans in members.values()
+        Group(
+            speaking.get(key, root),
+            list(plans.values()),
+            _commands(list(plans.values()), counts, options),
+        )
+        for key, (root, plans) in members.items()
     ]
     return sorted(
         groups, key=lambda group: (-len(group.plans), group.root.cause.slug, group.root.held_by)
