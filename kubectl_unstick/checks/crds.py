@@ -22,7 +22,7 @@ async def explain(context: CheckContext, crd: Object) -> list[Finding]:
     instances = await instances_of(context.view, crd)
     children = await apis.failed_conversions(context, instances)
     children += apis.corruptions(crd.ref, instances)
-    children += await context.follow_deletions(instances.objects)
+    children += finalizers.with_few_failures(await context.follow_deletions(instances.objects))
     unread = instances.failed and not children
     # The server deletes them only while its own finalizer is there.
     ours = deletions(instances.objects) if crd.deleting and CLEANUP not in crd.finalizers else []

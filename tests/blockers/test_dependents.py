@@ -1,4 +1,6 @@
-"""Kubernetes' own finalizers are never stripped: what they wait for is freed."""
+"""Kubernetes' own finalizers: what they wait for is freed, unless it keeps coming back."""
+
+import time
 
 from support import objects, states
 from support.objects import finalizer, held, manifest, owned_by
@@ -24,6 +26,23 @@ def test_foreground_deletion_is_followed_to_the_dependent_that_blocks(cluster, p
     assert cluster.get(top) is None
     assert written_names(cluster, ns) == {"bottom"}
     assert cluster.field(loose, "metadata.finalizers") == [finalizer(ns)]
+
+
+def test_dependent_that_was_created_again_is_left_to_the_background(cluster, plugin, ns):
+    top = cluster.create(manifest("ConfigMap", "top", ns))
+    old = cluster.create(held("old", ns, ownerReferences=owned_by(top)))
+    states.let_garbage_collector_catch_up(cluster, ns)
+    cluster.delete(top, propagationPolicy="Foreground")
+    cluster.wait(old, "metadata.deletionTimestamp")
+    # Timestamps have whole seconds.
+    time.sleep(1.1)
+    young = cluster.create(held("young", ns, ownerReferences=owned_by(top)))
+    cluster.wait(young, "metadata.deletionTimestamp")
+
+    plugin.now(f"cm top -n {ns} --yes").mentions("keeps creating its dependents", "background")
+
+    assert (cluster.get(top), cluster.get(old)) == (None, None)
+    assert written_names(cluster, ns) == {"old", "top"}
 
 
 def test_owners_that_own_each_other_are_freed(cluster, plugin, ns):
