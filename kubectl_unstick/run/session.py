@@ -136,7 +136,10 @@ class Session:
     async def plan(self, planner: Planner, view: View, target: Target, mode: Mode) -> Plan:
         try:
             return await make_plan(planner, self.context(view, mode, target), target.ref)
-        except UnstickError:
+        except UnstickError as error:
+            # A read that ends a target is told as its error, and not a second time.
+            for key in [key for key, each in view.unread.items() if each.error is error]:
+                del view.unread[key]
             raise
         except Exception as error:
             # So that the other targets go on.

@@ -75,7 +75,7 @@ def test_whole_teardown_from_a_folder(cluster, plugin, ns):
     cluster.kubectl("create", "-n", ns, "-f", str(app))
     bystander = cluster.create_deleting(held("other", ns))
 
-    plugin.now(f"-f app -R -n {ns} --wait --yes").mentions("not being deleted")
+    plugin.now(f"-f app -R -n {ns} --wait --yes", code=3).mentions("nobody has deleted it")
     assert not cluster.our_writes(ns)
 
     cluster.kubectl("delete", "-n", ns, "-R", "-f", str(app), "--wait=false")
