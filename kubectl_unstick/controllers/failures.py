@@ -14,6 +14,7 @@ from kubectl_unstick.kube.events import (
     events_of,
     is_message_key,
     status_writers,
+    strings_in,
 )
 from kubectl_unstick.kube.health import Verdict, health_of
 from kubectl_unstick.kube.references import Reference, references_of
@@ -87,7 +88,7 @@ def _in_status(obj: Object, started: float) -> Iterator[Failure]:
         {key: value for key, value in status.items() if key != "conditions"},
         {key: value for key, value in status.items() if is_message_key(key)},
     ]
-    for part in filter(None, parts):
+    for part in filter(_has_message, parts):
         for sign in health_of(Object(obj.kind, {"metadata": {}, "status": part})).signs:
             if sign.verdict is not Verdict.NOT_READY or not sign.message:
                 continue
@@ -97,6 +98,11 @@ def _in_status(obj: Object, started: float) -> Iterator[Failure]:
                 yield Failure(True, time, str(sign))
             elif " " in sign.message:
                 yield Failure(False, sign.since or written, str(sign))
+
+
+def _has_message(part: Json) -> bool:
+    """Spares `scan` the work of judging a bare state word."""
+    return any(" " in text or is_message_key(path[-1]) for path, text in strings_in(part, ()))
 
 
 async def _not_found(context: CheckContext, obj: Object, match: re.Match[str]) -> str:

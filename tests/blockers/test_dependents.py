@@ -36,8 +36,7 @@ def test_dependent_that_was_created_again_is_left_to_the_background(cluster, plu
     cluster.wait(old, "metadata.deletionTimestamp")
     # Timestamps have whole seconds.
     time.sleep(1.1)
-    young = cluster.create(held("young", ns, ownerReferences=owned_by(top)))
-    cluster.wait(young, "metadata.deletionTimestamp")
+    cluster.create(held("young", ns, ownerReferences=owned_by(top)))
 
     plugin.now(f"cm top -n {ns} --yes").mentions("keeps creating its dependents", "background")
 
