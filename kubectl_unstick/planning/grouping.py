@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
+from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State
@@ -34,14 +35,22 @@ def outermost(plans: list[Plan]) -> list[Plan]:
 
 def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> list[Group]:
     """`suspects` are all that --all and -A would consider."""
-    members: dict[tuple[Cause, Hashable], tuple[Finding, dict[Ref, Plan]]] = {}
+    members: dict[Hashable, tuple[Finding, dict[Ref, Plan]]] = {}
+    # The first member that reports something speaks for its group.
+    speaking: dict[Hashable, Finding] = {}
     for plan in stuck:
         for key, root in (each for top in roots(plan) for each in _keyed(top, top.ref)):
+            if quotes(root.evidence):
+                speaking.setdefault((root.cause, key), root)
             members.setdefault((root.cause, key), (root, {}))[1][plan.target] = plan
     counts = Counter(ref.kind for ref in suspects)
     groups = [
-        Group(root, list(plans.values()), _commands(list(plans.values()), counts, options))
-        for root, plans in members.values()
+        Group(
+            speaking.get(key, root),
+            list(plans.values()),
+            _commands(list(plans.values()), counts, options),
+        )
+        for key, (root, plans) in members.items()
     ]
     return sorted(
         groups, key=lambda group: (-len(group.plans), group.root.cause.slug, group.root.held_by)
