@@ -65,7 +65,7 @@ async def stopped(context: CheckContext, verdict: ControllerVerdict) -> list[Fin
     advice = [line for _, each in walk(below) for line in each.advice][:1] or verdict.advice
     if not workload.wanted:
         why, advice = "it is set to run no pod", [_start(line) for line in verdict.advice]
-    detail = f"the controller {workload.ref} does not run: {why}"
+    detail = f"this controller does not run: {why}"
     return [
         Finding(
             workload.ref,
