@@ -21,7 +21,17 @@ from support.stuck import (
 # Every public function of these modules, by a name such as "storage/claim_in_use".
 STATES = {
     f"{module.__name__.rpartition('.')[2]}/{name}": function
-    for module in (admission, deletions, drains, finalizers, helm, kinds, namespaces, storage, workloads)
+    for module in (
+        admission,
+        deletions,
+        drains,
+        finalizers,
+        helm,
+        kinds,
+        namespaces,
+        storage,
+        workloads,
+    )
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 }
