@@ -16,8 +16,8 @@ from kubectl_unstick.model.steps import MEANINGS
 _LOOK, _FIX, _ONE_STEP, _PAST = "Look, and change nothing", "Fix", "Take one step", "Past runs"
 
 _PLANNING = [*flags.SELECTING, flags.WAIT, flags.FINALIZER, flags.DELETE_VOLUMES]
-_GUIDED = [*_PLANNING, *flags.COMMON]
-_FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES, *flags.COMMON]
+_GUIDED = [*_PLANNING, *flags.COMMON, *flags.REVIEW]
+_FOCUSED = [*flags.SELECTING, flags.DELETE_VOLUMES, *flags.COMMON, *flags.REVIEW]
 _GOALS = [flags.RESCUE, flags.SAVE_SECRETS, flags.REMOVE, flags.FOR_CLAIM, *flags.HELM]
 
 
@@ -225,7 +225,7 @@ SUBCOMMANDS = {
         " creates deleted APIServices again. It says what cannot be reverted.",
         ["undo 20260105-031200-9f3c"],
         [],
-        flags.COMMON,
+        [*flags.COMMON, *flags.REVIEW],
     ),
 }
 

@@ -169,6 +169,10 @@ CONSENT = [
     _switch("--force", help=f"Accept the risks {', '.join(risk_names(FORCE))}."),
     _switch("--dry-run", help="Show the plan and its kubectl commands; change nothing."),
 ]
+PLAN = _value(
+    "--plan", metavar="FILE", help="Do no more than this saved output of --dry-run -o json has."
+)
+REVIEW = [PLAN, output("markdown", help="markdown prints a --dry-run for its reviewer.")]
 BACKUP_DIR = _value(
     "--backup-dir",
     metavar="DIR",
@@ -223,6 +227,7 @@ CONNECTION = [
         for index, name in enumerate(CONNECTION_FLAGS)
     ),
     *(_switch(f"--{name}", hidden=True) for name in CONNECTION_SWITCHES),
+    *(_value(f"--k9s-{name}", metavar="TEXT", hidden=True) for name in ("user", "groups")),
     _value(
         "--request-timeout",
         metavar="DURATION",
@@ -236,10 +241,10 @@ READING = [OLDER_THAN, CONFIG, TIMEOUT, FORMAT, *LOOKS, *CONNECTION]
 COMMON = [*CONSENT, BACKUP_DIR, NO_BACKUP, *READING]
 # `kubectl unstick options` describes these. A command's --help has only its own.
 SECTIONS = {
-    "Consent": CONSENT,
+    "Consent": [*CONSENT, PLAN],
     "Targets, for the commands that take names": SELECTING,
     "The plan, for ns, pvc, pv, helm, TYPE and why": [WAIT, FINALIZER, DELETE_VOLUMES],
     "Time, rules and saved runs": [OLDER_THAN, TIMEOUT, CONFIG, BACKUP_DIR, NO_BACKUP],
-    "Output": [FORMAT, *LOOKS],
+    "Output": [REVIEW[1], *LOOKS],
     "Connection": CONNECTION,
 }

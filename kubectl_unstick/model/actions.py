@@ -92,6 +92,7 @@ class Action(Enum):
         Secrets.HELM_VALUES,
     )
     REVERT = "revert", Effect.HARMLESS, Undo.RERUN, Kubectl.PATCH, Secrets.NONE
+    UNLABEL = "unlabel", Effect.HARMLESS, Undo.NOTHING, Kubectl.PATCH, Secrets.NONE
     UNEXEMPT = "unexempt", Effect.HARMLESS, Undo.NOTHING, Kubectl.UNEXEMPT, Secrets.NONE
 
     def __init__(

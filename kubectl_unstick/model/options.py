@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.reviewed import ReviewedPlan
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell, suggestion
 from kubectl_unstick.model.waits import RELEASE_STUCK_AFTER, STUCK_AFTER
@@ -186,6 +187,8 @@ class Options(NamedTuple):
     contexts: tuple[str, ...] = ()
     # `history --kept`.
     kept: bool = False
+    # From --plan.
+    reviewed: ReviewedPlan | None = None
 
     @property
     def tabular(self) -> bool:

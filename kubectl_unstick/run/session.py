@@ -132,6 +132,7 @@ class Session:
             view.get(Ref(NAMESPACE, "", "kube-system")), view.api_resources()
         )
         self.identity = ClusterId(self.report.server, system.uid if system else "")
+        self.report.cluster_uid = self.identity.uid
 
     async def plan(self, planner: Planner, view: View, target: Target, mode: Mode) -> Plan:
         try:
