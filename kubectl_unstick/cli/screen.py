@@ -16,7 +16,7 @@ from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.steps import NEED_TYPED_NAME
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, results, survey
+from kubectl_unstick.report import answer, markdown, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
@@ -72,6 +72,8 @@ class Screen:
             console.json(document(report, self._options))
         elif self._options.output == "prometheus":
             console.write(STDOUT, metrics([report]))
+        elif self._options.output == "markdown":
+            console.data(markdown.proposal(report, self._options))
         elif self._options.output == "name":
             wanted = Exit.OK if self._purpose is Purpose.FIX else Exit.STUCK
             console.arguments(each.target.words for each in report.outcomes if each.exit is wanted)
@@ -166,7 +168,7 @@ class Screen:
     def _print_ways_ahead(self) -> None:
         ways = results.ways_ahead(self.report, self._options)
         stream = STDOUT if self._purpose is Purpose.EXPLAIN and self._options.tabular else STDERR
-        for purpose, command in ways:
+        for purpose, command, _ in ways:
             self._console.print(
                 stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", Advice("  ", command)]
             )

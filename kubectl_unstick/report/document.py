@@ -24,6 +24,7 @@ def document(report: Report, options: Options | None) -> Json:
     ]
     error = f"ended by signal {report.signal}" if report.signal else next(iter(failures), "")
     optional = {
+        "clusterUid": report.cluster_uid,
         "run": report.run,
         "warnings": [{"text": each.text, "command": each.command} for each in report.alerts],
         "ignored": [
@@ -32,7 +33,8 @@ def document(report: Report, options: Options | None) -> Json:
             if options and options.selection.show_ignored
         ],
         "error": str(report.error or error),
-        "nextCommands": [{"purpose": purpose, "command": command} for purpose, command in ways],
+        "nextCommands": [{**way._asdict(), "risks": risk_names(way.risks)} for way in ways],
+        "notInPlan": report.not_reviewed,
     }
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -109,5 +111,6 @@ def _group(group: Group) -> Json:
         "detail": group.root.detail,
         "objects": [plan.target.as_json() for plan in group.plans],
         "commands": group.commands,
+        "risks": risk_names(group.risks),
         "advice": group.root.advice,
     }
