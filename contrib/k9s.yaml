@@ -1,4 +1,5 @@
-# kubectl-unstick in k9s 0.50 or later. Copy this file to ~/.config/k9s/plugins/unstick.yaml.
+# kubectl-unstick in k9s 0.50 or later. Copy this file to k9s/plugins/unstick.yaml in
+# $XDG_CONFIG_HOME, or else in ~/.config (Linux) or ~/Library/Application Support (macOS).
 #
 # k9s pastes values into the arguments as text, so no shell may see them.
 plugins:
@@ -15,6 +16,8 @@ plugins:
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
       - --kubeconfig=$KUBECONFIG
+      - --k9s-user=$USER
+      - --k9s-groups=$GROUPS
       - --pause
   unstick:
     shortCut: Shift-Y
@@ -30,4 +33,6 @@ plugins:
       - --namespace=$NAMESPACE
       - --context=$CONTEXT
       - --kubeconfig=$KUBECONFIG
+      - --k9s-user=$USER
+      - --k9s-groups=$GROUPS
       - --pause

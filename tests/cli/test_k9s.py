@@ -20,7 +20,8 @@ PLUGINS = yaml.safe_load((PROJECT / "contrib" / "k9s.yaml").read_text())["plugin
 def press(cluster, plugin):
     def run(name, env=None, **row):
         files = (env or plugin.env)["KUBECONFIG"]
-        values = {"KUBECONFIG": str(files), "CONTEXT": "", "RESOURCE_GROUP": "", **row}
+        values = {"KUBECONFIG": str(files), "CONTEXT": "", "RESOURCE_GROUP": ""}
+        values |= {"USER": "n/a", "GROUPS": "n/a", **row}
         first, *words = (
             re.sub(r"\$(\w+)", lambda at: values[at[1]], each) for each in PLUGINS[name]["args"]
         )
@@ -58,6 +59,15 @@ def test_fix_is_dangerous_and_asks(cluster, press, ns):
     run.answer("y").answer("").finish()
     assert cluster.get(notes) is None
     assert PLUGINS["unstick"]["dangerous"]
+
+
+def test_fix_runs_as_the_user_that_k9s_impersonates(cluster, press, ns):
+    notes = cluster.create_deleting(held("notes", ns))
+
+    run = press("unstick", RESOURCE_NAME="configmaps", NAMESPACE=ns, NAME="notes", USER="guest")
+
+    run.answer("").finish().mentions('User "guest" cannot')
+    assert cluster.get(notes)
 
 
 def test_exemption_goes_though_k9s_kills_the_command_at_ctrl_c(cluster, press, ns):
