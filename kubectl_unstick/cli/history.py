@@ -64,7 +64,7 @@ def _show_kept(options: Options, console: Console) -> int:
 
     with proxy_for(options.connection, options.namespace, may_prompt=True) as proxy:
         report = asyncio.run(work())
-    if report.error:
+    if report.error and not volumes:
         raise report.error
     if options.output == "json":
         console.json({**document(report, options), "keptVolumes": list(map(kept_as_json, volumes))})
@@ -73,6 +73,6 @@ def _show_kept(options: Options, console: Console) -> int:
     elif volumes:
         console.print(STDOUT, kept_table(console.style(STDOUT, options), volumes))
     elif not report.signal:
-        where = f"the runs in {options.backup_dir}"
-        console.print(STDERR, [f"No volume that {where} kept is unclaimed in {report.server}"])
+        console.print(STDERR, [f"No volume that a run kept is unclaimed in {report.server}"])
+    console.print(STDERR, [f"error: {report.error}"] if report.error else [])
     return report.exit_code

@@ -82,7 +82,7 @@ async def _leftovers(context: CheckContext, target: Ref) -> Plan:
         return _created_again(target, new)
     if not content.objects:
         if not content.gaps:
-            unsure = (CRD.resource, "") in context.view.unread
+            unsure = (CRD.resource, "") in context.view.unread or context.earlier.did(Action.RETAIN)
             return context.gone(target, "deleted" if unsure else "deleted, nothing left behind")
         if target.uid or all(error.code in (403, 404) for error in content.failed.values()):
             return replace(context.gone(target), notes=_unserved(target, content))

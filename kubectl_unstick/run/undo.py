@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kubectl_unstick.cluster.view import required
+from kubectl_unstick.cluster.view import only_for_detail, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.storage import VOLUME_KINDS, policy, served
 from kubectl_unstick.kube.webhooks import all_webhooks
@@ -18,11 +18,12 @@ from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.steps import Step, step_on
 from kubectl_unstick.model.text import count
 from kubectl_unstick.model.writes import Change, Create, Edit
+from kubectl_unstick.run.consent import check_cluster
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.unstick import unstick
 from kubectl_unstick.safety.admission.exemptions import restoration
-from kubectl_unstick.safety.fallout.ownership import is_going
+from kubectl_unstick.safety.retain import KEPT_BY, LABELS, unlabel, unlabelling, why_kept
 
 # The kinds that a saved copy brings back whole, and what each then does.
 _STATELESS = {
@@ -36,12 +37,13 @@ class _IrreversibleError(Exception):
 
 
 async def undo(session: Session) -> None:
+    check_cluster(session)
     name = session.options.selection.words[0].lower()
     run, missing = None, None
     try:
         run = session.history.find(name)
     except NotFoundError as error:
-        # The run may have been on another host, and still have left an exemption here.
+        # The run may have been on another host, and still have left an exemption or a label here.
         missing = error
     if run and not run.cluster.same_as(session.identity):
         raise UnstickError(
@@ -54,10 +56,10 @@ async def undo(session: Session) -> None:
     kept: dict[Ref, str] = {}
 
     async def plan(context: CheckContext, target: Ref) -> Plan:
-        findings = await _exemptions(context, name)
-        if missing and not (findings or context.earlier):
+        findings, labelled = await _exemptions(context, name), await _labelled(context, name)
+        if missing and not (findings or labelled or context.earlier):
             raise missing
-        return await _plan(context, target, findings, run, kept)
+        return await _plan(context, target, findings, labelled, run, kept)
 
     await unstick(session, plan, [Ref(RUN, "", name)])
     if run and session.report.run and session.report.exit_code == 0:
@@ -83,10 +85,20 @@ async def _exemptions(context: CheckContext, name: str) -> list[Finding]:
     ]
 
 
+async def _labelled(context: CheckContext, name: str) -> list[Object]:
+    volumes: list[Object] = []
+    # Most runs keep nothing, and their user may have no right to list volumes.
+    with only_for_detail():
+        for kind in await served(context.view, VOLUME_KINDS):
+            volumes += await context.view.objects(kind, labels=KEPT_BY) or []
+    return [volume for volume in volumes if volume.labels[KEPT_BY] == name]
+
+
 async def _plan(
     context: CheckContext,
     target: Ref,
     findings: list[Finding],
+    labelled: list[Object],
     run: PastRun | None,
     kept: dict[Ref, str],
 ) -> Plan:
@@ -118,6 +130,17 @@ async def _plan(
                     steps=[step],
                 )
             )
+    for volume in labelled:
+        if any(each.ref == volume.ref for each in findings):
+            continue
+        retained = VOLUME_KINDS[volume.kind].policy(volume) == "Retain"
+        if retained and await why_kept(context, volume):
+            notes.append(f"{volume.ref} is still kept, so its label {KEPT_BY} stays")
+        else:
+            detail, steps = "its label says that the run kept it", [unlabel(volume)]
+            findings.append(
+                Finding(volume.ref, Cause.REVERTIBLE, State.FIXABLE, "", detail, steps=steps)
+            )
     if findings:
         return Plan(target, findings, goal="", notes=notes)
     reverted = len(context.earlier.applied)
@@ -144,14 +167,16 @@ async def _reversal(context: CheckContext, done: PastStep) -> Step | None:
         raise _IrreversibleError(
             "the object has gone" + (f"; a copy is in {done.saved}" if done.saved else "")
         )
-    backwards = Edit(
-        tuple(Change(change.path, change.after, change.before) for change in done.changes)
-    )
+    made, unlabelled = done.changes, []
+    if done.action is Action.RETAIN:
+        # Our labels go with Retain, whatever has become of them.
+        made, unlabelled = [each for each in made if each.path[:2] != LABELS], unlabelling(obj)
+    backwards = Edit(tuple(Change(change.path, change.after, change.before) for change in made))
     if backwards.holds(obj):
         return None
-    if not Edit(tuple(done.changes)).holds(obj):
+    if not Edit(tuple(made)).holds(obj):
         raise _IrreversibleError("somebody has changed it since")
-    changes = (*await _guards(context, done, obj), *(_back(obj, change) for change in done.changes))
+    changes = (*await _guards(context, done, obj), *(_back(obj, it) for it in made), *unlabelled)
     step = step_on(obj, Action.REVERT, f'revert "{done.summary}"', Edit(changes), "it is as it was")
     if done.action is Action.RETAIN:
         return replace(step, consequence="its data is destroyed once it is released")
@@ -190,17 +215,9 @@ async def _guards(context: CheckContext, done: PastStep, obj: Object) -> list[Ch
 
 async def _while_in_use(context: CheckContext, volume: Object) -> list[Change]:
     """Delete is safe only where nothing is about to release the volume or the snapshot."""
-    kind, view = VOLUME_KINDS[volume.kind], context.view
-    named = kind.claim_of(volume) if volume.kind != VOLUME or volume.phase == "Bound" else None
-    current = await served(view, [kind.claim])
-    claim = await view.get(replace(named, kind=current[0])) if named and current else None
-    if not claim:
-        raise _IrreversibleError(
-            "Delete would destroy its data: we see nothing that it is bound to"
-        )
-    for obj in (claim, volume):
-        if await is_going(context, obj, if_unread=True):
-            raise _IrreversibleError(f"Delete would destroy its data: {obj.ref} may be about to go")
+    if why := await why_kept(context, volume):
+        raise _IrreversibleError(f"Delete would destroy its data: {why}")
+    kind = VOLUME_KINDS[volume.kind]
     paths = (("status", "phase"),) if volume.kind == VOLUME else ()
     return [
         Change.guard(volume, *path)

@@ -11,14 +11,16 @@ from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.model.actions import EXEMPTING, Action
 from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.history import PastRun, PastStep
-from kubectl_unstick.model.kinds import RELEASE, RUN
+from kubectl_unstick.model.kinds import RELEASE, RUN, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
-from kubectl_unstick.model.results import Status
+from kubectl_unstick.model.results import Outcome, Status
 from kubectl_unstick.model.steps import EarlierSteps
+from kubectl_unstick.model.text import Advice, as_advice, count, some
 from kubectl_unstick.planning.planner import Planner, planner_for
-from kubectl_unstick.run import cleanup
+from kubectl_unstick.run import cleanup, consent
 from kubectl_unstick.run.history import mark_finished, saved_copy
 from kubectl_unstick.run.journal import Journal
+from kubectl_unstick.run.kept import unlabel_used
 from kubectl_unstick.run.loop import Loop
 from kubectl_unstick.run.rescue import NamespaceRescue
 from kubectl_unstick.run.selection import note_ignored, resolve_targets
@@ -28,6 +30,7 @@ from kubectl_unstick.run.writer import Writer
 
 
 async def fix(session: Session) -> None:
+    consent.check_cluster(session)
     refs = await session.in_time(resolve_targets(session))
     await unstick(session, planner_for(session.options.goals), refs)
 
@@ -67,7 +70,7 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         interrupted, resumed = (interrupted, resumed) if tidy else ([], [])
         agreed = [step for target in targets if target.agreed for step in target.shown or ()]
         clean = await cleanup.give_back(session, journal, _exemptions(session, interrupted), agreed)
-        await cleanup.list_kept(session, _retained(session, resumed))
+        await _account_for_volumes(session, journal, targets, resumed)
         journal.close(report.exit_code, in_order=clean and report.exit_code == Exit.OK)
     named = {ref.by_name for ref in refs}
     for run in interrupted if clean and report.exit_code == Exit.OK else ():
@@ -156,6 +159,32 @@ def _exemptions(session: Session, resumed: list[PastRun]) -> list[tuple[Ref, str
         (step.ref, run.id) for run in resumed for step in run.steps if step.action in EXEMPTING
     ]
     return list(dict.fromkeys(ours + theirs))
+
+
+async def _account_for_volumes(
+    session: Session, journal: Journal, targets: list[Target], resumed: list[PastRun]
+) -> None:
+    """Lists what was kept, and says so in the result of each target."""
+    report, retained = session.report, _retained(session, resumed)
+    written = [step.ref for step, status in report.steps.items() if status is Status.APPLIED]
+    used = await unlabel_used(session, journal, [*written, *(each.ref for each in retained)])
+    await cleanup.list_kept(session, retained)
+    left = {each.name for each in report.kept_volumes} - used
+    kept = {each.ref.by_name: {it.ref for it in each.earlier.of(Action.RETAIN)} for each in targets}
+    for step in (step for run in resumed for step in run.kept):
+        for ref in step.targets:
+            kept.setdefault(ref.by_name, set()).add(step.ref)
+
+    def told(outcome: Outcome) -> Outcome:
+        refs = kept.get(outcome.target.by_name, ())
+        names = sorted(left & {ref.name for ref in refs if ref.kind == VOLUME})
+        if not names or outcome.exit is not Exit.OK or outcome.target.kind == VOLUME:
+            return outcome
+        said = as_advice(outcome.text)
+        text = f"{said.text}; kept {count(len(names), 'volume')} ({some(names, 3)})"
+        return outcome._replace(text=Advice(text, said.command))
+
+    report.outcomes = list(map(told, report.outcomes))
 
 
 def _retained(session: Session, resumed: list[PastRun]) -> list[Object]:
