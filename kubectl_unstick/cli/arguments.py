@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from kubectl_unstick.cli import k9s, plan_file
 from kubectl_unstick.cli.commands import ANY_TYPE, FLAGS, SUBCOMMANDS, Subcommand
 from kubectl_unstick.cli.flags import COMMON, CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.config import Config
@@ -24,6 +25,7 @@ from kubectl_unstick.model.options import (
     Intent,
     Manifested,
     Options,
+    Purpose,
     Selection,
     check_name,
 )
@@ -34,11 +36,12 @@ _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": F
 _DRY_RUN = {**_TRUTH, "client": True, "server": True, "none": False}
 _OWN = {"-h": "--help", "--help": "--help", "--version": "--version"}
 # kubectl would take the last. We would aim at objects that the user did not mean, or drop rules.
-_ONLY_ONE = ("--namespace", "--selector", "--kustomize", "--for", "--config")
+_ONLY_ONE = ("--namespace", "--selector", "--kustomize", "--for", "--config", "--plan")
 # What a command that we print adds by itself, or must not carry over.
 _NOT_REPEATED = [
     *(f"--{name}" for name in (*CONNECTION_FLAGS, *CONNECTION_SWITCHES)),
     *("--yes", "--allow", "--force", "--dry-run", "--namespace", "--pause"),
+    *("--k9s-user", "--k9s-groups"),
 ]
 _MEANT_AS_CONFIG = re.compile(
     r"(kubectl[-_]?)?unstick(/\.?config)?(\.(ya?ml|json|toml|conf|txt))*", re.IGNORECASE
@@ -89,7 +92,7 @@ def read(argv: Sequence[str]) -> CommandLine:
             elif word.startswith("-") and word != "-":
                 _read_flag(line, word, rest)
             else:
-                line.words.append(word)
+                line.words.append(k9s.target(word))
         except UsageError as error:
             line.error = line.error or error
     return line
@@ -173,15 +176,16 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
                 raise UsageError(f"{flag} and {other} cannot go together")
     if "--save-secrets" in goals and ("--rescue" not in goals or values["no_backup"]):
         raise UsageError("--save-secrets needs --rescue, and cannot go with --no-backup")
+    for_review = values["output"] == "markdown" and line.subcommand.purpose is Purpose.FIX
+    if for_review and not values["dry_run"]:
+        raise UsageError("-o markdown needs --dry-run; for a past run, see history RUN -o markdown")
     manifests = _manifests(values)
     if values.get("selector") == "":
         raise UsageError("the selector is empty; to take every stuck object, say --all")
     connection = [
         (name, value) for name in CONNECTION_FLAGS for value in values[name.replace("-", "_")]
     ]
-    # k9s hands $KUBECONFIG on in the flag, which takes no list of files.
-    if os.pathsep in (files := os.environ.get("KUBECONFIG", "")):
-        connection = [each for each in connection if each != ("kubeconfig", files)]
+    connection = k9s.connection(connection, values["k9s_user"] or "", values["k9s_groups"] or "")
     connection += [(name, "true") for name in CONNECTION_SWITCHES if values[name.replace("-", "_")]]
     shown = [
         (name, without_password(value))
@@ -223,11 +227,12 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         backup_flags=() if folder == backup_dir(None) else (f"--backup-dir={folder}",),
         contexts=_contexts(values, connection),
         kept=values.get("kept", False),
+        reviewed=None if values.get("plan") is None else plan_file.read(values["plan"]),
         arguments=(
             *([line.name] if line.name else ()),
             *line.operands,
             *(("-n", namespace) if namespace else ()),
-            *line.spelled(_NOT_REPEATED),
+            *line.spelled([*_NOT_REPEATED, *(["--output"] if for_review else [])]),
         ),
     )
 

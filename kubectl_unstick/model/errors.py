@@ -51,6 +51,12 @@ class BugError(UnstickError):
         self.__cause__ = error
 
 
+class NotReviewedError(UnstickError):
+    """The run needs more than the plan of --plan has."""
+
+    exit_code = Exit.NEEDS_CONSENT
+
+
 class OutOfTimeError(UnstickError):
     exit_code = Exit.STUCK
 

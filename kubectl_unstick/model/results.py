@@ -42,6 +42,15 @@ class Needs(NamedTuple):
     offers: tuple[Offer, ...]
 
 
+class Way(NamedTuple):
+    """A complete command that goes on from a refusal."""
+
+    purpose: str
+    command: str
+    # Those that it accepts.
+    risks: frozenset[Risk] = frozenset()
+
+
 class Outcome(NamedTuple):
     target: Ref
     exit: Exit
@@ -84,6 +93,10 @@ class Group(NamedTuple):
     def fixable(self) -> list[Plan]:
         return [plan for plan in self.plans if not plan.having(State.BLOCKED)]
 
+    @property
+    def risks(self) -> frozenset[Risk]:
+        return frozenset(risk for plan in self.fixable for risk in plan.risks)
+
 
 @dataclass
 class Report:
@@ -91,6 +104,8 @@ class Report:
     server: str = ""
     # As the kubeconfig names it.
     user: str = ""
+    # Of namespace kube-system, if the user may read it.
+    cluster_uid: str = ""
     # Set by the first write.
     run: str = ""
     folder: str = ""
@@ -108,6 +123,8 @@ class Report:
     # Each with the reason that was given for it.
     ignored: dict[Ref, str] = field(default_factory=dict)
     alerts: list[Advice] = field(default_factory=list)
+    # What the run needs, and the file of --plan does not have.
+    not_reviewed: list[str] = field(default_factory=list)
     error: UnstickError | None = None
     signal: int = 0
 

@@ -7,7 +7,7 @@ from collections import Counter
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.goals import GOAL_FLAGS, applies
 from kubectl_unstick.model.options import Options, Purpose
-from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status
+from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status, Way
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import Advice, count, prefixed, some
 from kubectl_unstick.report.lines import Tone, marked, toned_like
@@ -98,6 +98,8 @@ def caveats(style: Style, report: Report) -> list[str]:
             if unread
             else []
         )
+    if len(report.not_reviewed) > 3:
+        lines += [f"Not in the plan: {each}" for each in report.not_reviewed]
     if report.too_young:
         lines.append(
             "Left out:"
@@ -106,8 +108,8 @@ def caveats(style: Style, report: Report) -> list[str]:
     return lines
 
 
-def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
-    """Complete commands, each with its purpose. The gentler ones come first."""
+def ways_ahead(report: Report, options: Options) -> list[Way]:
+    """The gentler ones come first."""
     needs = [outcome.needs for outcome in report.outcomes if outcome.needs]
     # In triage, the user goes on from the list.
     if not needs or options.selection.picked:
@@ -132,8 +134,10 @@ def ways_ahead(report: Report, options: Options) -> list[tuple[str, str]]:
                 offered[offer] > 1 or len(report.outcomes) == 1
             )
             targets = plain if fits_all else [*outcome.target.words, *options.backup_flags]
-            ways[options.commands.unstick(*targets, offer.flag, "--yes")] = offer.purpose
+            command = options.commands.unstick(*targets, offer.flag, "--yes")
+            ways[command] = Way(offer.purpose, command)
     flags = sorted({flag for each in needs for flag in each.flags})
-    allow = allow_flag(options.consent.allowed.union(*(each.risks for each in needs)))
-    ways[options.commands.unstick(*words, *flags, "--yes", *allow)] = "to go ahead"
-    return [(purpose, command) for command, purpose in ways.items()]
+    risks = options.consent.allowed.union(*(each.risks for each in needs))
+    command = options.commands.unstick(*words, *flags, "--yes", *allow_flag(risks))
+    ways[command] = Way("to go ahead", command, risks)
+    return list(ways.values())

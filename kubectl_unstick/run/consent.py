@@ -1,16 +1,19 @@
-"""Whether a plan may go ahead, and what the journal records of that. No plan is changed here."""
+"""Whether a plan may go ahead, and what the journal records of that."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kubectl_unstick.kube.events import quotes
-from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Plan
+from kubectl_unstick.model.errors import Exit, NotReviewedError
+from kubectl_unstick.model.findings import Finding, Plan
 from kubectl_unstick.model.objects import Json, Ref
 from kubectl_unstick.model.options import Consent
 from kubectl_unstick.model.results import Needs
+from kubectl_unstick.model.reviewed import ReviewedPlan
 from kubectl_unstick.model.steps import allow_flag, risk_names
+from kubectl_unstick.model.text import some
 from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
@@ -19,6 +22,8 @@ from kubectl_unstick.run.target import Target
 async def obtain(session: Session, targets: Sequence[Target]) -> bool:
     """Shows what is new, and ends the targets that may not go on. Returns whether it asked."""
     given, frontend = session.options.consent, session.frontend
+    if session.options.reviewed:
+        _hold_to(session.options.reviewed, session, targets)
     new = [each for each in targets if each.shown is None or each.news or each.plan.needed_flags]
     session.report.add(target.plan for target in new)
     frontend.show([target.plan for target in new])
@@ -41,6 +46,43 @@ async def obtain(session: Session, targets: Sequence[Target]) -> bool:
     if agreed and pending:
         add_agreed(session.agreed, [target.plan for target in pending])
     return asks
+
+
+def check_cluster(session: Session) -> None:
+    reviewed = session.options.reviewed
+    if reviewed and not reviewed.cluster.same_as(session.identity):
+        there, here = (
+            f"{each.server} (uid {each.uid or 'unread'})"
+            for each in (reviewed.cluster, session.identity)
+        )
+        raise NotReviewedError(
+            f"{reviewed.file} is a plan for another cluster: {there}. This one is {here}"
+        )
+
+
+def _hold_to(reviewed: ReviewedPlan, session: Session, targets: Sequence[Target]) -> None:
+    """One difference ends the whole run, because the review was of the whole."""
+
+    def narrowed(finding: Finding) -> Finding:
+        # A step that only saves time is no reason to stop. We do without it.
+        steps = [step for step in finding.steps if not (step.optional and reviewed.lacks(step))]
+        return replace(finding, steps=steps)
+
+    for target in targets:
+        target.plan = target.plan.changed(narrowed)
+    plans = [target.plan for target in targets]
+    difference = list(dict.fromkeys(line for plan in plans for line in reviewed.difference(plan)))
+    if not difference:
+        return
+    session.report.add(plans)
+    session.frontend.show(plans)
+    session.report.not_reviewed = difference
+    for target in targets:
+        target.end(Exit.NEEDS_CONSENT, f"stopped: the run needs more than {reviewed.file} has")
+    raise NotReviewedError(
+        f"{reviewed.file} does not have {some(difference, 3)}."
+        f" Nothing {'more ' if session.report.run else ''}was changed. Review a new --dry-run"
+    )
 
 
 def refusal(plan: Plan, consent: Consent, *, will_ask: bool) -> str:

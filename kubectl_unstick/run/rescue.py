@@ -160,6 +160,8 @@ class NamespaceRescue:
 
     async def _apply(self, writer: Writer, steps: dict[Step, Target]) -> list[Step]:
         """Returns those that were applied. The plan finds out why any other was not."""
+        if reviewed := self._session.options.reviewed:
+            steps = {step: target for step, target in steps.items() if not reviewed.lacks(step)}
         results = await writer.apply({step: [target.ref] for step, target in steps.items()})
         applied = [step for step, result in results.items() if result.status is Status.APPLIED]
         for step in applied:

@@ -1,4 +1,4 @@
-"""What is left after an incident: the record for the ticket, and the volumes that were kept."""
+"""What a team shares: the reviewed plan, the record for the ticket, and the kept volumes."""
 
 import base64
 from pathlib import Path
@@ -17,6 +17,12 @@ def keep_volume(cluster, plugin, storage):
     cluster.delete(claim)
     run = plugin.now(f"pvc data -n {storage.namespace} --yes -o json").json["run"]
     return run, cluster.wait(volume, "status.phase", "Released")
+
+
+def kept_here(plugin, storage):
+    """Other tests keep volumes in this cluster too."""
+    listed = plugin("history --kept -o json").json["keptVolumes"]
+    return next((each for each in listed if each["name"].startswith(storage.namespace)), None)
 
 
 def test_ticket_tells_the_incident_and_holds_no_secret(cluster, plugin, storage, ns):
@@ -63,22 +69,62 @@ def test_kept_volume_is_listed_until_it_is_reused(cluster, plugin, storage, ns):
     run, volume = keep_volume(cluster, plugin, storage)
     cluster.create(objects.volume(f"{ns}-other", f"{ns}-other", storage.driver, "Retain"))
 
-    (kept,) = plugin("history --kept -o json").json["keptVolumes"]
+    kept = kept_here(plugin, storage)
     screen = plugin.on_terminal("history --kept").finish().mentions("1Gi", run)
 
     assert (kept["name"], kept["size"], kept["run"]) == (storage.volume_name, "1Gi", run)
-    assert screens.commands(screen.stdout) == [kept["reuse"], kept["destroy"]]
+    assert {kept["reuse"], kept["destroy"]} <= set(screens.commands(screen.stdout))
     plugin.shell(f"{kept['reuse']} --yes --older-than 0s")
     cluster.wait(storage.claim(), "status.phase", "Bound")
-    assert plugin("history --kept").stdout == ""
+    assert not kept_here(plugin, storage)
     assert cluster.field(volume, POLICY) == "Retain"
+
+
+def test_reviewed_teardown_leaves_a_volume_that_any_machine_finds(cluster, plugin, storage, ns):
+    volume, claim = storage.bound()
+    cluster.patch(claim, {"metadata": {"finalizers": [objects.finalizer(ns)]}})
+    late = cluster.create(held("late", ns))
+    cluster.delete(claim)
+    (plugin.home / "old.json").write_text(plugin.now(f"pvc data -n {ns} --dry-run -o json").stdout)
+    cluster.delete(objects.namespace(ns))
+    cluster.wait(late, "metadata.deletionTimestamp")
+
+    plugin.now(f"ns {ns} --yes --plan {plugin.home}/old.json", code=4).mentions("configmap/late")
+    assert cluster.get(late) and cluster.field(volume, POLICY) == "Delete"
+
+    (plugin.home / "new.json").write_text(plugin.now(f"ns {ns} --dry-run -o json").stdout)
+    done = plugin.now(
+        f"ns {ns} --wait --yes --plan {plugin.home}/new.json --no-backup -o json"
+    ).json
+    cluster.wait(volume, "status.phase", "Released")
+
+    (result,) = done["results"]
+    assert f"kept 1 volume ({storage.volume_name})" in result["detail"]
+    assert "nothing left behind" not in result["detail"]
+    assert kept_here(plugin, storage)["run"] == done["run"]
+
+
+def test_reviewed_rescue_leaves_no_label(cluster, plugin, storage, ns):
+    volume, claim = storage.bound()
+    storage.pod()
+    cluster.delete(claim)
+    rescue = f"pvc data -n {ns} --rescue"
+    (plugin.home / "plan.json").write_text(plugin.now(f"{rescue} --dry-run -o json").stdout)
+
+    done = plugin.now(f"{rescue} --yes --plan {plugin.home}/plan.json -o json").json
+
+    assert "kept" not in done["results"][0]["detail"]
+    assert not cluster.field(volume, "metadata.labels")
+    plugin(f"undo {done['run']} --yes")
+    assert cluster.field(volume, POLICY) == "Delete"
+    storage.watch.excuse(volume)
 
 
 def test_kept_volume_can_be_let_go(cluster, plugin, storage):
     _, volume = keep_volume(cluster, plugin, storage)
     storage.watch.excuse(volume)
 
-    plugin.shell(plugin("history --kept -o json").json["keptVolumes"][0]["destroy"])
+    plugin.shell(kept_here(plugin, storage)["destroy"])
 
     assert cluster.field(volume, POLICY) == "Delete"
-    assert plugin("history --kept -o name").stdout == ""
+    assert storage.volume_name not in plugin("history --kept -o name").stdout
