@@ -15,7 +15,7 @@ from kubectl_unstick.model.reviewed import Deed, Named, ReviewedPlan, deeds
 _LARGEST = 64 * 2**20
 _WORDS_OF_A_STEP = ("action", "summary", "consequence")
 # A ticket puts a code fence or some words around it, and `2>&1` our own messages.
-_START = re.compile(r'^\s*(?:`+\w*\s*)?(\{)\s*["\u201c]', re.MULTILINE)
+_START = re.compile(r'^[ \t]*(?:`+\w* *)?(\{)\s*["\u201c]', re.MULTILINE)
 # What a web page or a word processor makes of spaces and quotes. We print only ASCII.
 _PLAIN = str.maketrans("\u00a0\u201c\u201d", ' ""')
 
