@@ -117,3 +117,11 @@ def test_note_of_a_plain_scan_names_the_worst_first(world):
     note = world.command("scan", 0).stderr
 
     assert [word[-1] for word in note.split() if "deployment/" in word] == ["c", "b", "d"]
+
+
+def test_fleet_scan_takes_the_flag(world):
+    kinds.controller_crashes(world)
+
+    (cluster,) = world.command("scan --unwell --all-contexts -o json", 3).json["clusters"]
+
+    assert "--context=prod" in cluster["groups"][0]["advice"][0]
