@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -76,6 +76,19 @@ class Finding:
     goal: str = ""
     # It harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
+    # It cannot clear by itself: an image that does not exist, but not a registry's rate limit.
+    permanent: bool = False
+    # How often the container has restarted, if the cause is a crash loop.
+    restarts: int = 0
+    # `detail` without what differs between pods that have the same cause, such as a count.
+    gist: str = ""
+    # What a container wrote. It may hold secrets: it is set only under --logs, and is never saved.
+    log: Sequence[str] = field(default=(), repr=False)
+
+    @property
+    def likeness(self) -> Hashable:
+        """Findings that share it are told once."""
+        return self.ref.kind, self.cause, self.held_by, self.gist or self.detail
 
     @property
     def grace_ends(self) -> float | None:
