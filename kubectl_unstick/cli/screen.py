@@ -46,14 +46,15 @@ class Screen:
         if plans:
             self._shown = plans
             lines = self._plan_lines(self._style, plans) if self._options.tabular else []
-            self._tell(answer.with_fix(plans) if self._style.width else [], lines)
+            self._tell(answer.with_fix(plans), lines)
 
     async def ask(self, plans: Sequence[Plan]) -> bool:
         if not (self._options.tabular and self._style.width):
             # Nobody may agree to a plan that went into a pipe.
             head = [self._context, ""] if self._options.tabular else []
             lines = self._plan_lines(self._console.style(STDERR, self._options), self._shown)
-            self._console.print(STDERR, [*paragraphs(answer.with_fix(self._shown)), *head, *lines])
+            first = answer.with_fix(self._shown) if self._options.output == "json" else []
+            self._console.print(STDERR, [*first, "", *head, *lines])
         agreed = await _confirm(self._console, plans)
         self._progress.restart()
         return agreed
@@ -106,7 +107,10 @@ class Screen:
         return f"Context {self.report.context or '<none>'} ({self.report.server})"
 
     def _tell(self, first: Sequence[str], lines: Sequence[str]) -> None:
-        """The answer, which only a terminal gets; then the context, once; then the tables."""
+        """The answer; then the context, once; then the tables. A pipe gets only what it parses."""
+        if not (self._options.tabular and self._style.width):
+            self._console.print(STDERR, [] if self._options.output == "json" else first)
+            first = []
         context = [] if self._context_named else [self._context]
         self._context_named = True
         in_table = self._options.tabular and self._style.headers
@@ -138,9 +142,7 @@ class Screen:
             if each.plan and each.plan.findings and each.exit is Exit.STUCK
         ]
         if stuck and not (self._purpose is Purpose.EXPLAIN or report.signal):
-            self._tell(
-                answer.without_fix(stuck) if style.width else [], self._diagnosis(style, stuck)
-            )
+            self._tell(answer.without_fix(stuck), self._diagnosis(style, stuck))
         ending = [*results.notes(style, report), *results.run_line(report)]
         lines = paragraphs(
             results.table(style, report), results.kept_volumes(style, report), ending

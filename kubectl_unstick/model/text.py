@@ -36,6 +36,10 @@ class Advice(str):
         return self
 
 
+class Aside(str):
+    """Evidence that only `-o wide` and JSON show, such as a healthy condition or a stale event."""
+
+
 def as_advice(line: str) -> Advice:
     return line if isinstance(line, Advice) else Advice(line)
 

@@ -1,65 +1,113 @@
-"""The lines that a terminal shows before the evidence: the root cause, and what to do."""
+"""The lines that come before the evidence: the deepest cause, and what to do."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubectl_unstick.model.findings import Finding, Plan, State, in_order
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.findings import Finding, Plan, State, in_order, walk
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.steps import risk_names
 from kubectl_unstick.model.text import count, prefixed, some
 from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.report.lines import Tone, about, marked
 
 _MOST_STEPS = 2
+# These tell less than whatever waits for them.
+_VAGUE = (Cause.NOT_READY, Cause.STARTING)
+
+
+def of(outcome: Outcome) -> str:
+    """For JSON: the same lines as one string, with nothing that a container wrote."""
+    if not (outcome.plan and outcome.plan.findings):
+        return str(outcome.text)
+    # A run that ended stuck has tried its fix, or could not.
+    fixable = outcome.needs or outcome.exit is not Exit.STUCK
+    return "\n".join(_lines([outcome.plan], fix=bool(fixable), log=False))
 
 
 def with_fix(plans: Sequence[Plan]) -> list[str]:
     """Above a plan."""
-    possible = [plan for plan in plans if not plan.having(State.BLOCKED)]
-    fix = _fix(possible)
-    return [*_cause(plans), fix] if fix else without_fix(plans)
+    return _lines(plans, fix=True, log=True)
 
 
 def without_fix(plans: Sequence[Plan]) -> list[str]:
     """Above what a run left stuck, or what has no plan."""
+    return _lines(plans, fix=False, log=True)
+
+
+def causes(plan: Plan) -> list[Finding]:
+    """The ends of its chains, the most telling first.
+
+    To `scan` a crash loop is no cause. To somebody who asks about one thing, it is the answer.
+    """
+    found = [each for root in roots(plan) for each in _ailments([root]) or [root]]
+    found = list({id(each): each for each in (*found, *_ailments(plan.findings))}.values())
+    branch = {id(each): index for index, top in enumerate(plan.findings) for _, each in walk([top])}
+    return sorted(found, key=lambda each: (*_rank(each), branch[id(each)]))
+
+
+def _ailments(findings: Sequence[Finding]) -> list[Finding]:
+    """The deepest ones. A real cause below an ailment is a root of its own."""
+    return [
+        each
+        for _, each in walk(findings)
+        if _is_telling(each)
+        and each.cause.is_ailment
+        and not any(_is_telling(below) for _, below in walk(each.children))
+    ] or [
+        each
+        for top in findings
+        if top.cause.is_ailment
+        for _, each in walk([top])
+        if each.cause in _VAGUE and not each.children
+    ]
+
+
+def _is_telling(finding: Finding) -> bool:
+    return finding.state is not State.INFO and finding.cause not in _VAGUE
+
+
+def _rank(finding: Finding) -> tuple[bool, bool]:
+    return finding.cause in _VAGUE, finding.state is not State.BLOCKED
+
+
+def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
+    found = sorted((each for plan in plans for each in causes(plan)), key=_rank)
+    if not found:
+        return []
+    first = found[0]
+    alike = [each for each in found if each.likeness == first.likeness]
+    lines = [_cause(alike, len({(each.cause, each.held_by) for each in found}) - 1)]
+    if log and (wrote := next((each.log for each in alike if each.log), ())):
+        lines.append(f"It last wrote: {wrote[-1]}")
+    possible = [plan for plan in plans if fix and not plan.having(State.BLOCKED)]
+    if steps := _fix(possible, first.ref):
+        # Our steps do not cure a workload's own trouble.
+        advice = _advice([first]) if first.cause.is_ailment else ""
+        return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
+    advice = _advice([first, *(blocked or found)])
     if blocked:
         return [
-            *_cause(plans),
-            marked(
-                Tone.BAD,
-                prefixed("No safe fix. ", _advice(blocked)) if _advice(blocked) else "No safe fix.",
-            ),
+            *lines,
+            marked(Tone.BAD, prefixed("No safe fix. ", advice) if advice else "No safe fix."),
         ]
-    advice = _advice(_causes(plans))
-    return [*_cause(plans), *([marked(Tone.WARNING, advice)] if advice else [])]
+    return [*lines, *([marked(Tone.WARNING, advice)] if advice else [])]
 
 
-def _causes(plans: Sequence[Plan]) -> list[Finding]:
-    """What blocks a fix comes first."""
-    causes = (each for plan in plans for root in roots(plan) for each in _ailments_under(root))
-    return sorted(causes, key=lambda root: root.state is not State.BLOCKED)
+def _cause(alike: Sequence[Finding], others: int) -> str:
+    first, more = alike[0], len({each.ref for each in alike}) - 1
+    subject = f"{first.ref} and {more} more" if more else str(first.ref)
+    held = f" {'are' if more else 'is'} held by {first.held_by}" if first.finalizer else ""
+    below = f" ({count(others, 'more cause')} below)" if others else ""
+    return marked(Tone.STRONG, f"Cause: {about(subject + held, first.detail)}{below}")
 
 
-def _ailments_under(root: Finding) -> list[Finding]:
-    """To `scan` a crash loop is no cause. To somebody who names the workload, it is the answer."""
-    below = root.children if root.cause.is_ailment else ()
-    return [each for child in below for each in _ailments_under(child)] or [root]
-
-
-def _cause(plans: Sequence[Plan]) -> list[str]:
-    causes = _causes(plans)
-    if not causes:
-        return []
-    root, others = causes[0], len({(each.cause, each.held_by) for each in causes}) - 1
-    held = f" is held by {root.held_by}" if root.finalizer else ""
-    more = f" ({count(others, 'more cause')} below)" if others else ""
-    return [marked(Tone.STRONG, f"Cause: {about(f'{root.ref}{held}', root.detail)}{more}")]
-
-
-def _fix(plans: Sequence[Plan]) -> str:
+def _fix(plans: Sequence[Plan], cause: Ref) -> str:
     steps = in_order(step for plan in plans for step in plan.steps)
     needed = [step for step in steps if not step.optional] or steps
     alike: dict[tuple[str, Kind], list[Ref]] = {}
@@ -67,11 +115,10 @@ def _fix(plans: Sequence[Plan]) -> str:
         alike.setdefault((step.summary, step.ref.kind), []).append(step.ref)
     if not alike:
         return ""
-    causes = [root.ref for root in _causes(plans)[:1]]
     # A bare verb, such as "delete", needs its object.
     told = [
         summary
-        if refs == causes and " " in summary
+        if refs == [cause] and " " in summary
         else f"{summary} ({some(list(map(str, refs)), 1)})"
         for (summary, _), refs in alike.items()
     ]
@@ -84,7 +131,6 @@ def _fix(plans: Sequence[Plan]) -> str:
 
 def _advice(findings: Sequence[Finding]) -> str:
     advice = next((each.advice for each in findings if each.advice), ())
-    # Advice of several lines belongs together.
-    return (
-        prefixed("What to do: ", advice[0] if len(advice) == 1 else "see below") if advice else ""
-    )
+    # Indented lines are a manifest, which is too long for here.
+    has_manifest = any(line.startswith(" ") for line in advice[1:2])
+    return prefixed("What to do: ", "see below" if has_manifest else advice[0]) if advice else ""

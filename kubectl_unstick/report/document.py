@@ -9,6 +9,7 @@ from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, KeptVolume, Report, Status
 from kubectl_unstick.model.steps import Step, risk_names
 from kubectl_unstick.model.times import format_time
+from kubectl_unstick.report import answer
 from kubectl_unstick.report.equivalents import equivalent
 from kubectl_unstick.report.results import is_error, ways_ahead
 
@@ -45,7 +46,12 @@ def document(report: Report, options: Options | None) -> Json:
             for step, status in sorted(report.steps.items(), key=lambda pair: pair[0].order)
         ],
         "results": [
-            {"object": each.target.as_json(), "exitCode": each.exit.value, "detail": each.text}
+            {
+                "object": each.target.as_json(),
+                "exitCode": each.exit.value,
+                "detail": each.text,
+                "answer": answer.of(each),
+            }
             for each in report.outcomes
         ],
         "groups": [_group(group) for group in report.groups],
@@ -82,6 +88,7 @@ def _finding(target: Ref, depth: int, finding: Finding) -> Json:
         "advice": finding.advice,
         "target": target.as_json(),
         "depth": depth,
+        **({"log": finding.log} if finding.log else {}),
     }
 
 

@@ -10,7 +10,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, also_deleted_by, in_order
 from kubectl_unstick.model.options import Commands
 from kubectl_unstick.model.steps import MEANINGS, Risk, risk_names
-from kubectl_unstick.model.text import some
+from kubectl_unstick.model.text import Aside, some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report.equivalents import equivalent
 from kubectl_unstick.report.lines import Tone, Verbatim, about, bullet, indented, marked, toned_like
@@ -34,7 +34,7 @@ def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
     several = spans_namespaces(finding.ref for plan in plans for finding in plan.chain)
 
     def rows(findings: Sequence[Finding], depth: int) -> Iterator[list[str]]:
-        for group in style.fold(findings, _alike):
+        for group in _folded(style, findings):
             refs, first = [finding.ref for finding in group], group[0]
             name = "  " * depth + objects_cell(refs)
             why = marked(Tone.BAD, first.detail) if first.state is State.BLOCKED else first.detail
@@ -60,14 +60,21 @@ def _link_in_words(name: str, namespace: str, stuck: str, held_by: str, why: str
 def remarks(style: Style, plans: Sequence[Plan], *, all_evidence: bool) -> list[str]:
     """The evidence and advice of each link, told once for the links that share it."""
     about: dict[tuple[str, ...], list[str]] = {}
+    told: dict[Hashable, tuple[str, ...]] = {}
     findings = (finding for plan in plans for finding in plan.chain)
     # Only so many are shown, and what an object says itself must be among them.
     for finding in sorted(findings, key=lambda finding: not quotes(finding.evidence)):
         plain = finding.cause is Cause.CONTROLLER_GONE and not (all_evidence or style.wide)
-        lines = [f"- {line}" for line in (quotes(finding.evidence) if plain else finding.evidence)]
-        lines += map(bullet, finding.advice)
+        evidence = quotes(finding.evidence) if plain else finding.evidence
+        lines = (
+            *(f"- {line}" for line in evidence if style.wide or not isinstance(line, Aside)),
+            *(f"| {line}" for line in finding.log),
+            *map(bullet, finding.advice),
+        )
+        if _is_told_once(style, finding):
+            lines = told.setdefault((finding.likeness, *finding.advice[:1]), lines)
         if lines:
-            about.setdefault(tuple(lines), []).append(str(finding.ref))
+            about.setdefault(lines, []).append(str(finding.ref))
     shown = list(about.items())[: None if style.wide else _MOST_REMARKS]
     blocks = [
         [f"{some(list(dict.fromkeys(names)), 3)}:", *(indented("  ", line) for line in lines)]
@@ -138,12 +145,21 @@ def equivalents(plans: Sequence[Plan], commands: Commands) -> list[str]:
     return ["The same with kubectl:", *lines] if lines else []
 
 
-def _alike(finding: Finding) -> Hashable:
-    return finding.ref.kind, finding.cause, finding.held_by, finding.detail
+def _folded(style: Style, findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Pods with one ailment are told once, however few they are."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for index, group in enumerate(style.fold(findings, lambda each: each.likeness)):
+        key = group[0].likeness if _is_told_once(style, group[0]) else index
+        groups.setdefault(key, []).extend(group)
+    return list(groups.values())
+
+
+def _is_told_once(style: Style, finding: Finding) -> bool:
+    return bool(finding.gist) and finding.cause.is_ailment and not style.wide
 
 
 def _once(findings: Sequence[Finding]) -> list[Finding]:
-    return list({(finding.ref, _alike(finding)): finding for finding in findings}.values())
+    return list({(finding.ref, finding.likeness): finding for finding in findings}.values())
 
 
 def also_deleted(style: Style, plans: Sequence[Plan]) -> list[str]:
