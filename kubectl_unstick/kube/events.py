@@ -41,6 +41,9 @@ class Event(NamedTuple):
     warning: bool
     text: str
     reason: str
+    # Whole, where `text` is cut short.
+    message: str = ""
+    container: str = ""
 
 
 async def events_of(view: View, obj: Object) -> list[Event]:
@@ -107,8 +110,19 @@ def _read(event: Object) -> Event:
         source=event.get("reportingComponent") or event.get("source.component", ""),
         warning=event.get("type") == "Warning",
         reason=event.get("reason", ""),
-        text=excerpt(f"event {event.get('reason', '')}: {event.get('message', '')}"),
+        message=event.get("message", ""),
+        container=event.get("involvedObject.fieldPath", "").partition("{")[2].rstrip("}"),
+        text=excerpt(f"event {event.get('reason', '')}: {_without_output(event)}"),
     )
+
+
+def _without_output(event: Object) -> str:
+    """The kubelet quotes what probes and hooks wrote, which may hold secrets as a log does."""
+    message = str(event.get("message", ""))
+    quoting = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+    if event.get("involvedObject.kind") == "Pod" and event.get("reason") in quoting:
+        return re.split(r"[:(]", message)[0]
+    return message
 
 
 def strings_in(value: object, path: Keys, depth: int = _DEEPEST) -> Iterator[tuple[Keys, str]]:
