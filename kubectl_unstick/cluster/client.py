@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
@@ -30,6 +30,8 @@ _LONGEST_RETRY_AFTER = 30.0
 _LONGEST_LOGIN = 900.0
 # Seconds between looks at whether kubectl is logging in.
 _LOOK_EVERY = 1.0
+_LOG_TIMEOUT = 3.0
+_LARGEST_LOG = 2**20
 
 JSON = "application/json"
 
@@ -93,6 +95,14 @@ class Client:
             raise ApiError(502, f"the reply to {ref.path} is not an object")
         return found if ref.uid in ("", found.uid) else None
 
+    async def log(self, pod: Ref, query: str) -> str:
+        """One short try: a kubelet that does not answer must not hold up the diagnosis."""
+        request = self._exchange("GET", f"{pod.path}/log?{query}", {}, None, _LARGEST_LOG)
+        with suppress(ApiError, asyncio.TimeoutError):
+            reply = await asyncio.wait_for(request, _LOG_TIMEOUT)
+            return reply.body.decode(errors="replace") if reply.code == 200 else ""
+        return ""
+
     async def write(self, request: Request) -> Json:
         content_type = "application/json-patch+json" if request.method == "PATCH" else JSON
         headers = {"Accept": JSON, "Content-Type": content_type}
@@ -133,7 +143,7 @@ class Client:
         attempt = 0
         while True:
             try:
-                return await self._once(method, url, headers, content, largest)
+                return _decode(await self._exchange(method, url, headers, content, largest))
             except ApiError as error:
                 pauses = self._pauses(error, method)
                 if attempt >= len(pauses):
@@ -162,9 +172,9 @@ class Client:
         away = error.unreachable and error.code != 503 and self._greeted
         return _PAUSES_WHEN_AWAY if away else _PAUSES
 
-    async def _once(
+    async def _exchange(
         self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
-    ) -> Json:
+    ) -> Reply:
         async with self._slots:
             self._proxy.revive()
             connection = self._connection()
@@ -185,7 +195,7 @@ class Client:
                 )
         if not self._greeted:
             self._set_clock(reply)
-        return _decode(reply)
+        return reply
 
     def _connection(self) -> ProxyConnection:
         while self._idle:
