@@ -50,6 +50,8 @@ class CommandLine:
     words: list[str] = field(default_factory=list)
     # Each by its long name, with None for the value of a switch.
     flags: list[tuple[str, str | None]] = field(default_factory=list)
+    # The switches that were given as false.
+    off: set[str] = field(default_factory=set)
     # The first problem. Reading goes on, so that `-o json` still counts.
     error: UsageError | None = None
 
@@ -126,6 +128,8 @@ def _read_switch(line: CommandLine, name: str, value: str) -> None:
     line.flags = [flag for flag in line.flags if flag[0] != name]
     if meanings[value.lower()]:
         line.flags.append((name, None))
+    else:
+        line.off.add(name)
 
 
 def _read_verbosity(line: CommandLine, name: str, level: str | None, rest: Iterator[str]) -> None:
@@ -189,6 +193,8 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         if value and name not in CREDENTIALS
     ]
     namespace, folder = max(values["namespace"], default=""), backup_dir(values["backup_dir"])
+    if os.isatty(1) and values["output"] in (None, "wide") and "--logs" not in line.off:
+        values["logs"] = True
     return Options(
         purpose=line.subcommand.purpose,
         intent=_intent(values),

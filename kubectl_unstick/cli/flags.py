@@ -201,6 +201,11 @@ FLEET = [
 KEPT = _switch("--kept", help="List the volumes that runs kept, and that are still unclaimed.")
 FORMAT = output()
 LOOKS = [
+    _switch(
+        "--logs",
+        help="Show a failing container's last log lines, which may hold secrets."
+        " Default: only on a terminal. --logs=false hides them there.",
+    ),
     _switch("--no-headers", help="Print tables without headers."),
     _choice(
         "--color",

@@ -196,6 +196,10 @@ class View:
         """Sends a write as a dry run, and raises the server's refusal."""
         return await self._client.probe(request)
 
+    async def log(self, pod: Ref, query: str) -> str:
+        """Empty if it cannot be read. No verdict rests on it."""
+        return await self._client.log(pod, query)
+
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work for the first caller. Every caller gets its result and its failed reads."""
 

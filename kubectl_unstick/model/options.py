@@ -37,6 +37,8 @@ class Intent(NamedTuple):
     forget: bool = False
     repair: bool = False
     remove: bool = False
+    # Findings may carry what containers wrote.
+    logs: bool = False
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
     config: Config = Config()
