@@ -62,6 +62,7 @@ class Cause(Enum):
     NOT_READY = "not-ready", Trait.AILMENT
     STARTING = "starting", Trait.AILMENT
     CONTAINER_FAILING = "container-failing", Trait.AILMENT
+    POD_STALLED = "pod-stalled", Trait.AILMENT
     UNSCHEDULABLE = "unschedulable", Trait.AILMENT
     NODE_NOT_READY = "node-not-ready", Trait.AILMENT
     ROLLOUT_PAUSED = "rollout-paused", Trait.AILMENT

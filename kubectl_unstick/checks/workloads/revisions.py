@@ -20,7 +20,13 @@ from kubectl_unstick.model.writes import Change, Delete
 
 _REVISION = "controller-revision-hash"
 # A new template can cure these. It cannot cure a dead node or a disk that is held.
-_OF_THE_TEMPLATE = (Cause.CONTAINER_FAILING, Cause.UNSCHEDULABLE, Cause.STARTING, Cause.UNEXPLAINED)
+_OF_THE_TEMPLATE = (
+    Cause.CONTAINER_FAILING,
+    Cause.POD_STALLED,
+    Cause.UNSCHEDULABLE,
+    Cause.STARTING,
+    Cause.UNEXPLAINED,
+)
 
 
 def wedging_pod(stateful_set: Object, unwell: list[Object]) -> Object | None:
