@@ -17,6 +17,9 @@ from kubectl_unstick.model.times import parse_time
 # What a container says while its pod's volumes and network are set up.
 BEING_CREATED = ("ContainerCreating", "PodInitializing")
 _KEY = "unwell pods"
+# After a run of this length the kubelet, too, forgets the earlier crashes.
+_STABLE_RUN = 600
+_SHORTEST_PROOF = 60
 
 
 def is_finished(pod: Object) -> bool:
@@ -60,6 +63,38 @@ def container_statuses(pod: Object) -> list[Json]:
     return [*pod.get("status.initContainerStatuses", []), *pod.get("status.containerStatuses", [])]
 
 
+def containers_in(spec: Json) -> list[Json]:
+    return [*(spec.get("initContainers") or []), *(spec.get("containers") or [])]
+
+
+def last_end(status: Json) -> Json:
+    """How a container's latest finished run ended."""
+    return dig(status, ("state", "terminated")) or dig(status, ("lastState", "terminated")) or {}
+
+
+def length_of(end: Json) -> float:
+    started, finished = (parse_time(end.get(key)) for key in ("startedAt", "finishedAt"))
+    return finished - started if started and finished else 0
+
+
+def was_cut_off(end: Json) -> bool:
+    """The runtime has lost the container, as it does when its node restarts."""
+    return end.get("reason") in ("Unknown", "ContainerStatusUnknown")
+
+
+def is_between_crashes(status: Json, now: float) -> bool:
+    """It has restarted more than once, and has yet to run clearly longer than the last time."""
+    started, end = parse_time(dig(status, ("state", "running", "startedAt"))), last_end(status)
+    if not (started and end) or status.get("restartCount", 0) < 2 or was_cut_off(end):
+        return False
+    lasted = length_of(end)
+    return lasted < _STABLE_RUN and now - started < max(2 * lasted, _SHORTEST_PROOF)
+
+
+def keeps_crashing(pod: Object, now: float) -> bool:
+    return any(is_between_crashes(status, now) for status in container_statuses(pod))
+
+
 def scheduler_says(pod: Object) -> list[str]:
     """Why it has no node, as a line of evidence."""
     condition = pod.condition("PodScheduled")
@@ -100,11 +135,17 @@ def _required_label(selector: Json | None) -> Hashable:
 
 
 class UnwellPods:
+    """And those that are Ready only between two crashes, which are kept apart."""
+
     def __init__(self, pods: Iterable[Object] | Unread) -> None:
         self.unread = isinstance(pods, Unread)
         self._by_controller: dict[str, list[Object]] = defaultdict(list)
         self._by_claim: dict[tuple[str, str], list[Object]] = defaultdict(list)
+        self.flapping: dict[str, list[Object]] = defaultdict(list)
         for pod in pods or ():
+            if not is_unwell(pod):
+                self.flapping[pod.controller.get("uid", "")].append(pod)
+                continue
             self._by_controller[pod.controller.get("uid", "")].append(pod)
             # A pod that trips us must not spoil the index. Its own check reports the bug.
             with suppress(Exception):
@@ -123,9 +164,11 @@ async def unwell_pods(view: View, namespace: str) -> UnwellPods:
 
     scope = view.scope_for(namespace)
 
+    def pick(pod: Object) -> Object | None:
+        return pod if is_unwell(pod) or keeps_crashing(pod, view.now) else None
+
     async def read() -> UnwellPods:
-        pods = await view.pick(POD, lambda pod: pod if is_unwell(pod) else None, scope)
-        return UnwellPods(pods)
+        return UnwellPods(await view.pick(POD, pick, scope))
 
     return await view.once((_KEY, scope), read)
 

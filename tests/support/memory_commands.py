@@ -91,6 +91,8 @@ def _cluster(server):
             return Reply(error.code, {}, (said or error.message).encode())
         if reply is SILENCE:
             await asyncio.Event().wait()
+        if isinstance(reply, bytes):
+            return Reply(200, {}, reply)
         if "PartialObjectMetadata" in headers["Accept"] and "items" in reply:
             reply = {"items": [{"metadata": obj["metadata"]} for obj in reply["items"]]}
         return Reply(200, {}, json.dumps(reply).encode())

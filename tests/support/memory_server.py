@@ -79,6 +79,8 @@ class Server:
         # The (group, version) of each API that discovery lists as not answering.
         self.dead_apis = []
         self.minor_version = 34
+        # By the pod's name, as bytes.
+        self.logs = {}
         self._forbidden = set()
         self._refusals = []
         self._scripts = []
@@ -181,6 +183,8 @@ class Server:
         if method != "GET":
             assert request.query == {"dryRun": "All"}, f"a plan wrote: {method} {url}"
             raise failure(409, "there is no server to try it on")
+        if request.subresource == "log":
+            return self.logs.get(request.name, b"")
         return self._stored(request.ref) if request.name else {"items": self._list(request)}
 
     def store(self, request):

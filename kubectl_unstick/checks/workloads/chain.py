@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.events import conditions, warnings
+from kubectl_unstick.kube.events import conditions, events_of, warnings, worries
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, has_real_cause, settled, walk
 from kubectl_unstick.model.kinds import WORKLOADS
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.text import Advice, Aside
+
+# The kubelet and the scheduler repeat a warning that still holds every 5 minutes.
+_STALE_AFTER = 15 * 60
 
 
 def in_detail(context: CheckContext) -> bool:
@@ -22,7 +26,22 @@ def in_detail(context: CheckContext) -> bool:
 
 
 async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
-    return conditions(obj) + await warnings(context.view, obj) if in_detail(context) else []
+    """Its conditions and warnings. Those that are healthy or stale are set aside."""
+    if not in_detail(context):
+        return []
+    with only_for_detail():
+        events = await events_of(context.view, obj)
+    news = {*worries(obj), *(it.text for it in events if context.view.now - it.time < _STALE_AFTER)}
+    said = conditions(obj) + await warnings(context.view, obj)
+    return [line if line in news else Aside(line) for line in said]
+
+
+def starting(finding: Finding) -> Finding:
+    """The same trouble, while it may still be only a slow start."""
+    detail, gist = (f"it is starting: {it or finding.detail}" for it in ("", finding.gist))
+    return replace(
+        finding, cause=Cause.STARTING, state=State.WAITING, detail=detail, gist=gist, restarts=0
+    )
 
 
 def link(context: CheckContext, obj: Object, detail: str, children: Sequence[Finding]) -> Finding:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from kubectl_unstick.checks.workloads import chain, creation, revisions
+from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
@@ -21,6 +21,7 @@ from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
+_LIMITS = {"BackoffLimitExceeded": "backoffLimit", "DeadlineExceeded": "activeDeadlineSeconds"}
 
 
 async def explain(context: CheckContext, workload: Object) -> list[Finding]:
@@ -30,7 +31,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
     if context.is_target and extra_replica.LABEL in workload.labels:
         return []
     counts = replicas(workload)
-    if is_healthy(workload):
+    if is_healthy(workload) and not await _may_flap(context, workload):
         return [healthy(workload, str(counts))]
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
@@ -38,8 +39,18 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         creators, uids = list(filter(None, owned.values())), list(owned)
     index = await unwell_pods(context.view, workload.namespace)
     pods = [pod for uid in uids for pod in index.of(uid)]
+    flapping = [pod for uid in uids for pod in index.flapping.get(uid, [])]
+    crashes = [each for pod in flapping for each in await context.follow(pod)]
+    if is_healthy(workload):
+        detail = f"{counts}, but only between crashes"
+        return [
+            chain.link(context, workload, detail, crashes)
+            if crashes
+            else healthy(workload, str(counts))
+        ]
     found = [each for one in creators for each in await creation.explain(context, workload, one)]
     found += await _pods(context, workload, pods)
+    found = await templates.with_undo(context, workload, pods + flapping, found + crashes)
     back = workload.kind == STATEFUL_SET and revisions.came_back(context, workload, pods)
     if back and all(each.cause in (Cause.STARTING, Cause.UNSCHEDULABLE) for each in found):
         return [chain.freed(context, workload, back)]
@@ -51,6 +62,13 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         return [finding]
     said = await chain.what_it_says(context, workload)
     return [replace(finding or await _no_pod_to_blame(context, workload), evidence=said)]
+
+
+async def _may_flap(context: CheckContext, workload: Object) -> bool:
+    """A controller's counts do not show a pod that is Ready between its crashes."""
+    if not (chain.in_detail(context) and replicas(workload).ready):
+        return False
+    return bool((await unwell_pods(context.view, workload.namespace)).flapping)
 
 
 async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> list[Finding]:
@@ -72,6 +90,8 @@ async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> 
             elif progressing and finding.cause is Cause.UNEXPLAINED:
                 detail = "it is starting, and the rollout is making progress"
                 finding = replace(finding, cause=Cause.STARTING, state=State.WAITING, detail=detail)
+            elif progressing and finding.cause is Cause.POD_STALLED:
+                finding = chain.starting(finding)
             findings.append(finding)
     return findings
 
@@ -118,12 +138,17 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
         )
         return _on_hold(job, "it is suspended", resume)
     failure = job.condition("Failed")
+    field = _LIMITS.get(failure.get("reason", ""))
+    limit = (
+        f" ({field} is {job.get(f'spec.{field}')})" if job.get(f"spec.{field}") is not None else ""
+    )
     return Finding(
         job.ref,
         Cause.FAILED,
         State.BLOCKED,
         "",
-        f"it has failed, and starts no more pods: {failure.get('reason')}",
+        f"it has failed, and starts no more pods: {failure.get('reason')}{limit}",
+        permanent=True,
         evidence=await chain.what_it_says(context, job),
         children=await _failed_pods(context, job),
     )
@@ -131,7 +156,9 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
 
 def _on_hold(workload: Object, detail: str, resume: str) -> Finding:
     advice = [Advice("to resume it", resume)]
-    return Finding(workload.ref, Cause.ROLLOUT_PAUSED, State.BLOCKED, "", detail, advice=advice)
+    return Finding(
+        workload.ref, Cause.ROLLOUT_PAUSED, State.BLOCKED, "", detail, advice=advice, permanent=True
+    )
 
 
 async def _failed_pods(context: CheckContext, job: Object) -> list[Finding]:

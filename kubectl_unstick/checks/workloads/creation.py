@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import replace
+from fractions import Fraction
 
+from kubectl_unstick.checks.workloads import containers, templates
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.binding import quantity
 from kubectl_unstick.kube.events import events_of
 from kubectl_unstick.kube.webhooks import Webhook, all_webhooks, called_for
 from kubectl_unstick.kube.workloads import replicas
@@ -30,7 +33,9 @@ from kubectl_unstick.model.writes import Create, Exempt
 from kubectl_unstick.safety.admission import exemptions
 from kubectl_unstick.safety.waking import wake, wake_command
 
-_QUOTA = re.compile(r"(exceeded|failed) quota: ([a-z0-9.-]+)")
+_QUOTA = re.compile(r"(exceeded|failed) quota: ([a-z0-9.-]+)(.*)")
+_LIMIT_RANGE = re.compile(r"(usage|ratio) per (Container|Pod) is")
+_PREAMBLE = re.compile(r'^.*?[Pp]ods? "[^"]*" is (forbidden|invalid): |^Error creating: ')
 _FAILED_CALL = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied')
 _POLICY = re.compile(r"""AdmissionPolicy '([^']+)'|violates (PodSecurity "[^"]+")""")
@@ -45,13 +50,15 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
     # A rollout that moves on despite the refusals has not been waiting all that time.
     progress = workload.condition("Progressing")
     moved = parse_time(progress.get("lastUpdateTime")) if progress.get("status") == "True" else None
+    # Without the pod's name, which is new at each try.
+    why = excerpt(_PREAMBLE.sub("", said), 250)
     retry = wake_command(context, creator.ref)
     refusal = Finding(
         creator.ref,
         Cause.WRITE_REFUSED,
         State.BLOCKED,
         "the server",
-        "it refuses to create the pods",
+        f"it refuses to create the pods: {why}",
         max(since, moved or 0),
         [excerpt(said)],
         [
@@ -62,15 +69,32 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
         ],
     )
     if quota := _QUOTA.search(said):
-        return [await _quota(context, refusal, Ref(QUOTA, creator.namespace, quota[2]), quota[1])]
+        return [await _quota(context, creator, refusal, quota[2], quota[3])]
     if failed := _FAILED_CALL.search(said):
         return [await _dead_webhook(context, creator, refusal, failed[1], said)]
+    cure = "correct that in {template}"
     if denied := _DENIED.search(said):
-        return [replace(refusal, cause=Cause.LIVE_WEBHOOK, held_by=f"webhook {denied[1]}")]
-    if policy := _POLICY.search(said):
+        refusal = replace(refusal, cause=Cause.LIVE_WEBHOOK, held_by=f"webhook {denied[1]}")
+    elif policy := _POLICY.search(said):
         held_by = policy[2] or f"policy {policy[1]}"
-        return [replace(refusal, cause=Cause.ADMISSION_POLICY, held_by=held_by)]
-    return [refusal]
+        refusal = replace(refusal, cause=Cause.ADMISSION_POLICY, held_by=held_by)
+        if policy[2]:
+            # Each broken rule is followed by a long explanation, which the evidence has.
+            rules = re.sub(r" \(.*?(\)(?=, |$)|$)", "", said.partition(f"{held_by}: ")[2])
+            detail = f"its pods violate {held_by}: {excerpt(rules)}"
+            refusal = replace(refusal, detail=detail, permanent=True)
+    elif lacks := containers.missing_in(said):
+        detail, cure = f"{lacks.what}, so no pod can be created", lacks.cure
+        refusal = replace(refusal, held_by=lacks.held_by, detail=detail)
+    elif _LIMIT_RANGE.search(said):
+        detail = f"a LimitRange refuses its pods: {why}"
+        cure = "correct the requests and limits in {template}, or change the LimitRange"
+        refusal = replace(refusal, held_by="a LimitRange", detail=detail, permanent=True)
+    else:
+        refusal = replace(refusal, permanent=" is invalid: " in said)
+        cure = cure if refusal.permanent or " is forbidden: " in said else ""
+    advice = await templates.advice(context, creator, cure)
+    return [replace(refusal, advice=[*advice, *refusal.advice])]
 
 
 async def _last_refusal(context: CheckContext, creator: Object) -> tuple[str, float]:
@@ -88,33 +112,60 @@ async def _last_refusal(context: CheckContext, creator: Object) -> tuple[str, fl
     refusals = [each for each in events if each.reason == "FailedCreate" and each.time >= created]
     if not refusals or "already exists" in refusals[0].text:
         return "", 0
-    return refusals[0].text, max(created, creator.created_at)
+    return refusals[0].message, max(created, creator.created_at)
 
 
-async def _quota(context: CheckContext, refusal: Finding, ref: Ref, how: str) -> Finding:
+async def _quota(
+    context: CheckContext, creator: Object, refusal: Finding, name: str, said: str
+) -> Finding:
+    """`said` is the rest of the server's words, after the quota's name."""
+    ref = Ref(QUOTA, creator.namespace, name)
     quota = await context.view.get(ref)
     used = quota.get("status.used", {}) if quota else {}
     limits = quota.get("spec.hard", {}) if quota else {}
     now = ", ".join(f"{name} {used.get(name, 0)} of {hard}" for name, hard in limits.items())
+    asked, taken, hard = (_amounts(said, word) for word in ("requested", "used", "limited"))
+    advice: list[str]
     if quota is None:
-        advice: list[str]
-        detail, advice = "it refused the pods, and has been deleted since", []
-    elif how == "exceeded":
-        detail = "the pods would exceed it"
-        advice = [
-            Advice("free some of it, or raise it", context.commands.kubectl("edit", *ref.words))
-        ]
+        detail, advice, permanent = "it refused the pods, and has been deleted since", [], False
+    elif "must specify" in said:
+        detail, permanent = f"{ref} refuses the pods: they {excerpt(said.strip(': '), 200)}", True
+        advice = await templates.advice(context, creator, "set those in {template}")
     else:
-        detail = "the pods do not set all that it counts"
-        advice = ["set those requests and limits in the pod's template"]
+        lacks = (
+            f"a pod asks for {key}={asked.get(key)}, and {_left(most, taken.get(key, '0'))}"
+            f" of {most} is left"
+            for key, most in hard.items()
+        )
+        detail = ": ".join(filter(None, (f"the pods would exceed {ref}", "; ".join(lacks))))
+        # No other pod's end can make room for one that is larger than the whole quota.
+        permanent = any(
+            quantity(amount) > quantity(limits.get(key, amount)) for key, amount in asked.items()
+        )
+        edit = context.commands.kubectl("edit", *ref.words)
+        advice = [Advice("ask for less, free some of the quota, or raise it", edit)]
     return replace(
         refusal,
         cause=Cause.QUOTA,
         held_by=ref.described,
         detail=detail,
+        permanent=permanent,
         evidence=[*refusal.evidence, *([excerpt(f"in use now: {now}")] if now else [])],
         advice=[*advice, *refusal.advice],
     )
+
+
+def _amounts(said: str, word: str) -> dict[str, str]:
+    """From "used: cpu=1,memory=1Gi, limited: ..."."""
+    listed = re.search(rf"{word}: (\S+)", said)
+    return dict(re.findall(r"([^,=]+)=([^,]+)", listed[1])) if listed else {}
+
+
+def _left(hard: str, used: str) -> str:
+    left = max(Fraction(), quantity(hard) - quantity(used))
+    units = ("Gi", "Mi", "Ki", "", "m") if "i" in hard + used else ("G", "M", "", "m")
+    unit = next((each for each in units if left % quantity(f"1{each}") == 0), "m")
+    return f"{left // quantity(f'1{unit}')}{unit}" if left else "nothing"
 
 
 async def _dead_webhook(
