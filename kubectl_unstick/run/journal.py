@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubectl_unstick.model.errors import UnstickError
-from kubectl_unstick.model.kinds import SECRET
+from kubectl_unstick.model.kinds import POD, SECRET
 from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.results import Status
 from kubectl_unstick.model.steps import Step
@@ -199,6 +199,13 @@ def _copy(step: Step, obj: Object) -> Json:
         # `kubectl apply` and other tools repeat the data in an annotation, in many encodings.
         metadata["annotations"] = {
             key: value for key, value in obj.annotations.items() if key.startswith(_NEVER_DATA)
+        }
+    if obj.kind == POD and "status" in copy:
+        # They quote termination messages, which may hold secrets. No undo needs them.
+        copy["status"] = {
+            key: value
+            for key, value in copy["status"].items()
+            if not key.endswith("ontainerStatuses")
         }
     return copy
 
