@@ -83,7 +83,8 @@ def own_words(obj: Object) -> list[str]:
     messages = [
         excerpt(f"{'.'.join(path)}: {text}")
         for path, text in strings_in(obj.get("status"), ("status",))
-        if "conditions" not in path and is_message_key(path[-1])
+        # What a container wrote may hold secrets.
+        if {"conditions", "terminated", "waiting"}.isdisjoint(path) and is_message_key(path[-1])
     ]
     return [*conditions(obj)[-_MOST_CONDITIONS:], *messages[:3]]
 
