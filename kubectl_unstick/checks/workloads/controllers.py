@@ -149,6 +149,7 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
         "",
         f"it has failed, and starts no more pods: {failure.get('reason')}{limit}",
         permanent=True,
+        advice=["mend the cause, then delete the Job and create it again"],
         evidence=await chain.what_it_says(context, job),
         children=await _failed_pods(context, job),
     )

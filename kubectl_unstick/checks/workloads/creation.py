@@ -69,7 +69,7 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
         ],
     )
     if quota := _QUOTA.search(said):
-        return [await _quota(context, creator, refusal, quota[2], quota[3])]
+        return [await _quota(context, workload, refusal, quota[2], quota[3])]
     if failed := _FAILED_CALL.search(said):
         return [await _dead_webhook(context, creator, refusal, failed[1], said)]
     cure = "correct that in {template}"
@@ -93,7 +93,7 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
     else:
         refusal = replace(refusal, permanent=" is invalid: " in said)
         cure = cure if refusal.permanent or " is forbidden: " in said else ""
-    advice = await templates.advice(context, creator, cure)
+    advice = await templates.advice(context, workload, cure)
     return [replace(refusal, advice=[*advice, *refusal.advice])]
 
 
@@ -116,10 +116,10 @@ async def _last_refusal(context: CheckContext, creator: Object) -> tuple[str, fl
 
 
 async def _quota(
-    context: CheckContext, creator: Object, refusal: Finding, name: str, said: str
+    context: CheckContext, workload: Object, refusal: Finding, name: str, said: str
 ) -> Finding:
     """`said` is the rest of the server's words, after the quota's name."""
-    ref = Ref(QUOTA, creator.namespace, name)
+    ref = Ref(QUOTA, workload.namespace, name)
     quota = await context.view.get(ref)
     used = quota.get("status.used", {}) if quota else {}
     limits = quota.get("spec.hard", {}) if quota else {}
@@ -130,7 +130,7 @@ async def _quota(
         detail, advice, permanent = "it refused the pods, and has been deleted since", [], False
     elif "must specify" in said:
         detail, permanent = f"{ref} refuses the pods: they {excerpt(said.strip(': '), 200)}", True
-        advice = await templates.advice(context, creator, "set those in {template}")
+        advice = await templates.advice(context, workload, "set those in {template}")
     else:
         lacks = (
             f"a pod asks for {key}={asked.get(key)}, and {_left(most, taken.get(key, '0'))}"

@@ -35,6 +35,9 @@ async def advice(context: CheckContext, obj: Object, cure: str) -> list[str]:
     top = obj
     for each in above:
         top = each if each.uid == top.controller.get("uid") and each.kind != NODE else top
+    if top.controller and top.controller.get("kind") != NODE.name:
+        # We have not read what is above it.
+        return [cure.replace("{template}", f"the template that makes {top.ref}")]
     if release := top.annotations.get("meta.helm.sh/release-name"):
         return [cure.replace("{template}", f"{top.ref} (Helm release {release})")]
     if top.kind in (POD, JOB):

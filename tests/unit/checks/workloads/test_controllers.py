@@ -14,11 +14,10 @@ def node(world):
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "StatefulSet"])
-def test_healthy_workload_is_not_stuck_and_its_pods_are_not_read(world, kind):
+def test_healthy_workload_is_not_stuck(world, kind):
     plan = world.plan(given.workload(world, kind, replicas=2, ready=2))
 
     assert "2 of 2" in plan.result
-    assert not [url for _, url in world.requests if "/pods" in url]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def webhook(world, service=True):
             "strict",
         ),
         ('violates PodSecurity "restricted:latest": privileged', "admission-policy", "restricted"),
-        ('serviceaccount "app" not found', "write-refused", "the server"),
+        ('serviceaccount "app" not found', "write-refused", "serviceaccount/app"),
     ],
 )
 def test_refusal_is_named_and_quoted(world, message, cause, held_by):
