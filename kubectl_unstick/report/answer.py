@@ -16,8 +16,6 @@ from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.report.lines import Tone, about, marked
 
 _MOST_STEPS = 2
-# These tell less than whatever waits for them.
-_VAGUE = (Cause.NOT_READY, Cause.STARTING)
 
 
 def of(outcome: Outcome) -> str:
@@ -52,27 +50,28 @@ def causes(plan: Plan) -> list[Finding]:
 
 def _ailments(findings: Sequence[Finding]) -> list[Finding]:
     """The deepest ones. A real cause below an ailment is a root of its own."""
-    return [
+    telling = [
         each
         for _, each in walk(findings)
-        if _is_telling(each)
-        and each.cause.is_ailment
+        if each.cause.is_ailment
+        and _is_telling(each)
         and not any(_is_telling(below) for _, below in walk(each.children))
-    ] or [
-        each
-        for top in findings
-        if top.cause.is_ailment
-        for _, each in walk([top])
-        if each.cause in _VAGUE and not each.children
     ]
+    ailing = walk(top for top in findings if top.cause.is_ailment)
+    return telling or [each for _, each in ailing if _is_vague(each) and not each.children]
+
+
+def _is_vague(finding: Finding) -> bool:
+    """It tells less than whatever waits for it."""
+    return finding.cause in (Cause.NOT_READY, Cause.STARTING) and not finding.held_by
 
 
 def _is_telling(finding: Finding) -> bool:
-    return finding.state is not State.INFO and finding.cause not in _VAGUE
+    return finding.state is not State.INFO and not _is_vague(finding)
 
 
 def _rank(finding: Finding) -> tuple[bool, bool]:
-    return finding.cause in _VAGUE, finding.state is not State.BLOCKED
+    return _is_vague(finding), finding.state is not State.BLOCKED
 
 
 def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:

@@ -1,0 +1,30 @@
+"""The answer is the deepest cause of any plan, whatever check made it."""
+
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.kinds import DEPLOYMENT, POD, RELEASE
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.report import answer
+
+
+def finding(kind, cause, state, *children, held_by=""):
+    ref, advice = Ref(kind, "shop", "web"), [f"mend the {kind.name}"]
+    return Finding(ref, cause, state, held_by, cause.slug, advice=advice, children=children)
+
+
+def lines(pod, nested=True):
+    web = finding(DEPLOYMENT, Cause.NOT_READY, State.WAITING, pod)
+    lock = finding(RELEASE, Cause.HELM_PENDING, State.WAITING, *[web] * nested)
+    return answer.with_fix([Plan(lock.ref, [lock] if nested else [web, lock])])
+
+
+def test_ailment_comes_before_the_lock_that_it_causes():
+    crash = finding(POD, Cause.CONTAINER_FAILING, State.WAITING)
+
+    assert lines(crash) == ["Cause: pod/web: container-failing", "What to do: mend the Pod"]
+    assert lines(crash, nested=False)[0] == "Cause: pod/web: container-failing (1 more cause below)"
+
+
+def test_pod_that_only_starts_is_the_answer_only_if_it_says_what_it_waits_for():
+    assert "helm-pending" in lines(finding(POD, Cause.STARTING, State.WAITING))[0]
+    assert "pod/web" in lines(finding(POD, Cause.STARTING, State.WAITING, held_by="a probe"))[0]
