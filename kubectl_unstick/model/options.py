@@ -39,6 +39,8 @@ class Intent(NamedTuple):
     repair: bool = False
     remove: bool = False
     unwell: bool = False
+    # Findings may carry what containers wrote.
+    logs: bool = False
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
     config: Config = Config()

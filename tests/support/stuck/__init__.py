@@ -8,6 +8,7 @@ import inspect
 
 from support.stuck import (
     admission,
+    containers,
     deletions,
     drains,
     finalizers,
@@ -23,6 +24,7 @@ STATES = {
     f"{module.__name__.rpartition('.')[2]}/{name}": function
     for module in (
         admission,
+        containers,
         deletions,
         drains,
         finalizers,
