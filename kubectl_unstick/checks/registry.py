@@ -101,7 +101,6 @@ CHECKS = (
         "nodes.lone_replica:explain_left_over",
     ),
     Check((kinds.NODE,), is_unwell, "nodes.drain:explain", for_any_target=True),
-    Check((kinds.POD,), never, "host_ports:explain", for_any_target=True),
     Check((kinds.POD, *kinds.POD_CONTROLLERS), never, "withheld:explain", for_any_target=True),
     Check(ANY_KIND, never, "status.walk:explain", for_any_target=True, last_resort=True),
 )

@@ -84,7 +84,6 @@ class Cause(Enum):
     REFERENCE_MISSING = "reference-missing"
     REFERENCE_CYCLE = "reference-cycle"
     SPEC_WITHHELD = "spec-withheld"
-    HOST_PORT_TAKEN = "host-port-taken"
     # Drains
     DRAIN = "drain", Trait.AILMENT
     DISRUPTION_BUDGET = "disruption-budget"
