@@ -70,8 +70,10 @@ def _is_telling(finding: Finding) -> bool:
     return finding.state is not State.INFO and not _is_vague(finding)
 
 
-def _rank(finding: Finding) -> tuple[bool, bool]:
-    return _is_vague(finding), finding.state is not State.BLOCKED
+def _rank(finding: Finding) -> tuple[bool, bool, bool]:
+    # The user has mended the pod's trouble already, so the news is that this has not arrived.
+    is_news = finding.cause is Cause.SPEC_WITHHELD
+    return not is_news, _is_vague(finding), finding.state is not State.BLOCKED
 
 
 def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
