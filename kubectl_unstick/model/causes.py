@@ -53,6 +53,7 @@ class Cause(Enum):
     # Pods and attachments
     GRACE_PERIOD = "grace-period"
     POD_NOT_STOPPING = "pod-not-stopping"
+    NODE_PLUGIN = "node-plugin", Trait.SHARED
     KUBELET_REFUSED = "kubelet-refused", Trait.USER
     NODE_DOWN = "node-down", Trait.OUTAGE
     NODE_MISSING = "node-missing", Trait.OUTAGE
@@ -68,6 +69,7 @@ class Cause(Enum):
     FAILED = "failed", Trait.AILMENT
     UNEXPLAINED = "unexplained", Trait.AILMENT
     OUTDATED_POD = "outdated-pod"
+    SURPLUS_POD = "surplus-pod"
     QUOTA = "quota", Trait.SHARED
     WEBHOOK_DEADLOCK = "webhook-deadlock", Trait.SHARED
     MULTI_ATTACH = "multi-attach"
@@ -78,6 +80,8 @@ class Cause(Enum):
     DRAIN = "drain", Trait.AILMENT
     DISRUPTION_BUDGET = "disruption-budget"
     BUDGETED_POD = "budgeted-pod", Trait.USER
+    UNREADY_POD = "unready-pod"
+    BARE_POD = "bare-pod", Trait.AILMENT
     SEVERAL_BUDGETS = "several-budgets"
     DO_NOT_DISRUPT = "do-not-disrupt"
     EXTRA_REPLICA = "extra-replica"

@@ -24,6 +24,7 @@ class WaitFor(Enum):
     DETACH = "a driver, to finish a detach that we started", 30
     UNMOUNT = "a node to unmount a disk, for as long as Kubernetes itself does", 6 * 60
     REPLACEMENT = "the replacement of an evicted pod, before its budget counts as blocking", 5 * 60
+    PROOF = "a new pod with no readiness probe, to show that it keeps running", 30
     QUOTA = "the quota controller, to notice a deletion", 60
     NEW_NAMESPACE = "admission, which may take a new namespace for the old one", 10
     NEXT_WAVE = "the steps of a later wave, when the goal itself is out of reach", 15
