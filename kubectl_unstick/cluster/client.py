@@ -147,7 +147,7 @@ class Client:
         if error.conversion_failed or time.monotonic() < self._given_up_until:
             return ()
         # A 429 is also how an eviction is refused, and asking again does not change that.
-        if "disruption budget" in error.message:
+        if "disruption budget" in error.message or "denied the request" in error.message:
             return ()
         # Both refuse a request before it has any effect. After a 401 kubectl logs in again.
         if error.code == 429:
