@@ -44,6 +44,25 @@ def lets_go(budget: Object, pod: Object) -> bool:
     return budget.get("spec.unhealthyPodEvictionPolicy") == "AlwaysAllow" or healthy >= desired > 0
 
 
+def spends(budget: Object, pod: Object) -> bool:
+    """Whether the pod's eviction needs one of the disruptions that the budget allows."""
+    always = budget.get("spec.unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    return is_ready(pod) or not (always or _health(budget)[1])
+
+
+def cannot_count(budget: Object) -> bool:
+    """maxUnavailable and a percentage need the scale of each pod's controller. A Job has none."""
+    if budget.condition("DisruptionAllowed").get("reason") == "SyncFailed":
+        return True
+    by_scale = not isinstance(budget.get("spec.minAvailable"), int)
+    return by_scale and budget.get("status.expectedPods") == 0
+
+
+def has_room(budget: Object) -> bool:
+    """Whether it would allow an eviction if all its pods were Ready."""
+    return bool(_health(budget)[1] < budget.get("status.expectedPods", 0))
+
+
 def one_more_pod_helps(budget: Object) -> bool:
     """Whether it would allow an eviction if it had one more pod, and that one were Ready."""
     expected = budget.get("status.expectedPods", 0) + 1
@@ -70,10 +89,10 @@ def describe(budget: Object) -> str:
         for name in ("minAvailable", "maxUnavailable")
         if budget.get(f"spec.{name}") is not None
     )
-    expected = budget.get("status.expectedPods", 0)
-    return (
-        f"{next(rules, 'it sets no limit')}, and {_health(budget)[0]} of {expected} pods are Ready"
-    )
+    counted = f"{_health(budget)[0]} of {budget.get('status.expectedPods', 0)} pods are Ready"
+    if cannot_count(budget):
+        counted = "it cannot count its pods, since they have no controller with a scale"
+    return f"{next(rules, 'it sets no limit')}, and {counted}"
 
 
 def _health(budget: Object) -> tuple[int, int]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from kubectl_unstick.cluster.view import View
-from kubectl_unstick.model.kinds import NODE
+from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.kinds import LEASE, NODE, POD
 from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.times import parse_time
 
@@ -30,9 +31,12 @@ class Node(NamedTuple):
     ref: Ref
     health: Health
     obj: Object | None = None
+    # It is down, but its kubelet renews its Lease. So nobody can vouch that it is off.
+    answers: bool = False
 
     def __str__(self) -> str:
-        return f"node {self.ref.name} {self.health.value}"
+        proof = " but still on (its kubelet renews its Lease)" if self.answers else ""
+        return f"node {self.ref.name} {self.health.value}{proof}"
 
     @property
     def down(self) -> bool:
@@ -51,9 +55,23 @@ async def node_named(view: View, name: str) -> Node:
     obj = await view.get(ref)
     if not obj:
         return Node(ref, Health.MISSING if obj is None else Health.UNREAD)
+    if is_ready(obj):
+        return Node(obj.ref, Health.READY, obj)
     reports = obj.condition("Ready").get("status") == "False"
-    down = Health.NOT_READY if reports else Health.UNREACHABLE
-    return Node(obj.ref, Health.READY if is_ready(obj) else down, obj)
+    node = Node(obj.ref, Health.NOT_READY if reports else Health.UNREACHABLE, obj)
+    with only_for_detail():
+        lease = await view.get(Ref(LEASE, "kube-node-lease", name))
+    if not lease:
+        return node
+    renewed = parse_time(lease.get("spec.renewTime")) or 0
+    fresh = view.now < renewed + lease.get("spec.leaseDurationSeconds", 40)
+    # A node can be called unreachable before its last Lease has run out.
+    return node._replace(answers=fresh and (reports or renewed > (node.since or 0) + 1))
+
+
+async def pods_on(view: View, name: str) -> list[Object] | Unread:
+    here = f"spec.nodeName={name}"
+    return await view.once(("pods on", name), lambda: view.pick(POD, lambda pod: pod, fields=here))
 
 
 def is_ready(node: Object) -> bool:
@@ -66,6 +84,11 @@ def drained_by(node: Object) -> str:
     if taint := next((key for key in taints if key in _DRAIN_TAINTS), ""):
         return f"tainted {taint}"
     return "Terminating" if node.deleting else "cordoned" if node.get("spec.unschedulable") else ""
+
+
+def is_drained_by_autoscaler(node: Object) -> bool:
+    """Alone: with a cordon, `kubectl drain` may be at work too."""
+    return node.deleting or (bool(drained_by(node)) and not node.get("spec.unschedulable"))
 
 
 def is_drained_by_karpenter(node: Object) -> bool:

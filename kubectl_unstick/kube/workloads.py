@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.model.kinds import DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET
 from kubectl_unstick.model.objects import Object, dig
+from kubectl_unstick.model.text import count, some
 
 _WHEN_SCALED = "spec.persistentVolumeClaimRetentionPolicy.whenScaled"
 
@@ -18,6 +19,8 @@ class Replicas(NamedTuple):
     outdated: int = 0
 
     def __str__(self) -> str:
+        if self.existing > self.wanted and not self.outdated:
+            return f"it has {count(self.existing, 'pod')} and wants {self.wanted}"
         rest = f", and {self.outdated} still to be updated" if self.outdated else ""
         return f"{self.ready} of {self.wanted} pods Ready{rest}"
 
@@ -66,7 +69,10 @@ def job_state(job: Object) -> str:
 
 def is_healthy(workload: Object) -> bool:
     counts = replicas(workload)
-    return counts.ready >= counts.wanted and not counts.outdated and is_observed(workload)
+    # The others remove a surplus pod whatever its state, so they are never stuck on one.
+    surplus = workload.kind == STATEFUL_SET and counts.existing > counts.wanted
+    done = counts.ready >= counts.wanted and not (counts.outdated or surplus)
+    return done and is_observed(workload)
 
 
 def lacks_pods(workload: Object) -> bool:
@@ -74,6 +80,21 @@ def lacks_pods(workload: Object) -> bool:
     if workload.kind == JOB and job_state(workload):
         return False
     return workload.controller.get("kind") != DEPLOYMENT.name and not is_healthy(workload)
+
+
+def has_crashed(pod: Object) -> bool:
+    """Or cannot start a container."""
+    return any(
+        dig(status, ("state", "waiting"))
+        or any(dig(status, (state, "terminated", "exitCode")) for state in ("state", "lastState"))
+        for status in pod.get("status.containerStatuses", [])
+    )
+
+
+def lost_with(pod: Object) -> str:
+    """The data that goes with a pod, as part of a step's consequence."""
+    names = [each["name"] for each in pod.get("spec.volumes", []) if "emptyDir" in each]
+    return f"the data in emptyDir {some(names)} is lost" if names else ""
 
 
 def is_out_of_range(stateful_set: Object, name: str, replicas: int) -> bool:

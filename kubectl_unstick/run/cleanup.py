@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import required
+from kubectl_unstick.kube.pods import is_ready, pods_selected
 from kubectl_unstick.kube.storage import VOLUME_KINDS, Disk
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import UnstickError
@@ -47,11 +48,15 @@ async def give_back(
 ) -> bool:
     """Each exemption is a webhook configuration and a run. Returns whether all has gone back."""
     loans = [_exemption(*each) for each in exemptions]
-    loans += [
-        _Loan(step.ref, session.run, "extra replica", _drop_replica)
-        for step in agreed
-        if step.action is Action.DROP_REPLICA
-    ]
+    agreed = list(agreed)
+
+    def drop_replica(workload: Object) -> Step | None:
+        is_marked = extra_replica.LABEL in workload.labels
+        return extra_replica.drop(workload, agreed) if is_marked else None
+
+    for ref in dict.fromkeys(step.ref for step in agreed if step.action is Action.DROP_REPLICA):
+        await _spare_the_first_replica(session, journal, ref)
+        loans += [_Loan(ref, session.run, it, drop_replica) for it in ("extra replica", "label")]
     complete = True
     for loan in dict.fromkeys(loans):
         try:
@@ -75,8 +80,18 @@ def _exemption(ref: Ref, run: str) -> _Loan:
     return _Loan(ref, run, "exemption", unexempt)
 
 
-def _drop_replica(workload: Object) -> Step | None:
-    return extra_replica.drop(workload) if extra_replica.LABEL in workload.labels else None
+async def _spare_the_first_replica(session: Session, journal: Journal, ref: Ref) -> None:
+    """If this fails, the count goes back all the same."""
+    view = session.cluster.view()
+    with suppress(ApiError, JournalError):
+        workload = await view.get(ref)
+        if not (workload and extra_replica.LABEL in workload.labels):
+            return
+        listed = await pods_selected(view, ref.namespace, workload.get("spec.selector")) or []
+        pods = [pod for pod in listed if extra_replica.is_of(workload, pod) and not pod.deleting]
+        if workload.get("spec.replicas") == len(pods) == 2 and all(map(is_ready, pods)):
+            second = max(pods, key=lambda pod: pod.created_at)
+            await Writer(session, journal).apply({extra_replica.goes_first(second): []})
 
 
 async def _take_back(session: Session, journal: Journal, loan: _Loan) -> str:

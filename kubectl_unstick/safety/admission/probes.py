@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.webhooks import Webhook, called_for, reaches
 from kubectl_unstick.model.causes import Cause
@@ -41,6 +42,9 @@ class Reason(Enum):
     OTHER = Cause.WRITE_REFUSED
 
 
+BY_ADMISSION = (Reason.DEAD_WEBHOOK, Reason.LIVE_WEBHOOK, Reason.POLICY)
+
+
 class Refusal(NamedTuple):
     reason: Reason
     said: str
@@ -59,13 +63,32 @@ async def refusals(
     for step in dict.fromkeys([*ours, *theirs]):
         hooks = await called_for(context.view, step)
         group = alike[step.ref.kind, step.action, hooks]
-        if hooks or step in own or not group or await _has_policy(context, step):
+        if hooks or step in own or not group or await has_policy(context, step):
             group.append(step)
     found = await side_by_side(_group(context, steps) for steps in alike.values())
     return {step: refusal for group in found for step, refusal in group.items()}
 
 
-async def _has_policy(context: CheckContext, step: Step) -> bool:
+async def verdict(context: CheckContext, step: Step) -> Refusal | None:
+    """For a write that somebody else will make. Unlike `refusals`, it takes no silence for a yes."""
+    # The dry run is the proof. The webhooks only give a refusal its name.
+    with only_for_detail():
+        hooks = await called_for(context.view, step)
+        predicted = await _with_other_dead(context, [], hooks)
+    if context.mode is Mode.READ:
+        return Refusal(Reason.DEAD_WEBHOOK, "", predicted) if predicted else None
+    try:
+        await context.view.probe(step.request)
+    except ApiError as error:
+        # The object has gone, or another has its name.
+        if error.not_found or error.code == 409:
+            return None
+        refusal = await _classify(context, step, hooks, error)
+        return refusal or Refusal(Reason.OTHER, excerpt(error.message))
+    return None
+
+
+async def has_policy(context: CheckContext, step: Step) -> bool:
     async def read() -> list[Json]:
         served = (await context.view.api_resources()).served
         lists = await side_by_side(
@@ -102,7 +125,7 @@ async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal
         or hooks
         or context.probe_all
         or len(steps) <= _FEW
-        or await _has_policy(context, steps[0])
+        or await has_policy(context, steps[0])
     )
     rest = await side_by_side(_probe(context, step, hooks) for step in steps[1:]) if watched else []
     return {step: refusal for step, refusal in zip(steps, [first, *rest]) if refusal}
