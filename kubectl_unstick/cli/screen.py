@@ -13,7 +13,6 @@ from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Plan, State
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
-from kubectl_unstick.model.steps import NEED_TYPED_NAME
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.report import answer, results, survey
@@ -205,7 +204,7 @@ class Progress:
 
 
 async def _confirm(console: Console, plans: Sequence[Plan]) -> bool:
-    names = [plan.target.name for plan in plans if plan.risks & NEED_TYPED_NAME]
+    names = list(dict.fromkeys(name for plan in plans for name in plan.names_to_type))
     if names:
         *above, last = wrap(
             f"To go ahead, type {' '.join(names)}:", console.style(STDERR).width - 1

@@ -196,6 +196,14 @@ class Plan:
         return list(dict.fromkeys(finding.caveat for finding in self.chain if finding.caveat))[:3]
 
     @property
+    def names_to_type(self) -> list[str]:
+        """What the user vouches for: the node that is off, and the target whose data may go."""
+        down = (each for each in self.chain if each.cause is Cause.NODE_DOWN)
+        nodes = [each.held_by.removeprefix("node/") for each in down]
+        names = (nodes or [self.target.name]) if Risk.NODE_DOWN in self.risks else []
+        return names + [self.target.name] * (Risk.DATA_LOSS in self.risks)
+
+    @property
     def needed_flags(self) -> list[str]:
         return sorted({finding.needs_flag for finding in self.chain} - {""})
 

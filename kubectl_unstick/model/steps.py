@@ -26,7 +26,6 @@ class Risk(str, Enum):
 
 # Scripts rely on --force never meaning more than these.
 FORCE = frozenset({Risk.LIVE_CONTROLLER, Risk.LEAK, Risk.WEBHOOK, Risk.APISERVICE})
-NEED_TYPED_NAME = frozenset({Risk.NODE_DOWN, Risk.DATA_LOSS})
 
 MEANINGS = {
     Risk.LIVE_CONTROLLER: "overrules an owner that runs, is stopped, or could not be checked",

@@ -42,11 +42,11 @@ class TestOnATerminal:
 
         assert (world.get(notes), world.get(machine)) == (None, None)
 
-    def test_node_down_wants_the_name_typed(self, world, stranded_pod):
+    def test_node_down_wants_the_nodes_name_typed(self, world, stranded_pod):
         world.command("pod stranded -n shop", 4, answers=["y"])
         assert not world.writes
 
-        world.command("pod stranded -n shop", 0, answers=["stranded"])
+        world.command("pod stranded -n shop", 0, answers=["dead"])
         assert world.get(stranded_pod) is None
 
     def test_with_the_yes_flag_nothing_is_asked(self, world, machine):
