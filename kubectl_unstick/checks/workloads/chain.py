@@ -15,6 +15,8 @@ from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice
 
+_WEDGES = (Cause.OUTDATED_POD, Cause.SURPLUS_POD)
+
 
 def in_detail(context: CheckContext) -> bool:
     """`scan` only counts ailments, so it reads nothing that would only describe one."""
@@ -60,7 +62,7 @@ def _as_target(context: CheckContext, obj: Object, finding: Finding) -> Finding:
         state = State.WAITING if each.cause.is_ailment else each.state
         return replace(each, state=state, steps=[_with_a_risk(step) for step in each.steps])
 
-    goal = next((each.goal for each in ends if each.cause is Cause.OUTDATED_POD), "free to start")
+    goal = next((each.goal for each in ends if each.cause in _WEDGES), "free to start")
     return replace(finding.changed(change), goal=goal)
 
 

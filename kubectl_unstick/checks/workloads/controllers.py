@@ -39,7 +39,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
     index = await unwell_pods(context.view, workload.namespace)
     pods = [pod for uid in uids for pod in index.of(uid)]
     found = [each for one in creators for each in await creation.explain(context, workload, one)]
-    found += await _pods(context, workload, pods)
+    found += await revisions.with_fix(context, workload, pods, await _pods(context, workload, pods))
     back = workload.kind == STATEFUL_SET and revisions.came_back(context, workload, pods)
     if back and all(each.cause in (Cause.STARTING, Cause.UNSCHEDULABLE) for each in found):
         return [chain.freed(context, workload, back)]
@@ -54,7 +54,6 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
 
 
 async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> list[Finding]:
-    wedging = revisions.wedging_pod(workload, pods) if workload.kind == STATEFUL_SET else None
     progressing = _makes_progress(workload, pods)
     findings, waited_for = [], set()
     for pod in pods:
@@ -67,9 +66,7 @@ async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> 
             continue
         waited_for.add(claims)
         for finding in await context.follow(pod):
-            if pod is wedging:
-                finding = revisions.outdated(workload, pod, finding)
-            elif progressing and finding.cause is Cause.UNEXPLAINED:
+            if progressing and finding.cause is Cause.UNEXPLAINED:
                 detail = "it is starting, and the rollout is making progress"
                 finding = replace(finding, cause=Cause.STARTING, state=State.WAITING, detail=detail)
             findings.append(finding)

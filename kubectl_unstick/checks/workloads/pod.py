@@ -69,7 +69,9 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
     if pod.get("spec.nodeName") and pod.phase != "Failed":
         node = await node_named(context.view, pod.get("spec.nodeName"))
         if node.down or node.health is Health.MISSING:
-            advice = [f"bring node {node.ref.name} back, or wait until Kubernetes evicts the pod"]
+            # Waiting is no advice: a StatefulSet's pod stays Terminating, and is not replaced.
+            free = context.commands.unstick("node", node.ref.name)
+            advice: list[str] = [Advice("bring the node back, or free its pods", free)]
             finding = replace(finding, cause=Cause.NODE_NOT_READY, held_by=str(node.ref))
             return replace(finding, detail=str(node), advice=advice)
     if failures := containers.failures(pod):
