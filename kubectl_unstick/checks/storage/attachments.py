@@ -71,7 +71,7 @@ async def explain(context: CheckContext, attachment: Object) -> list[Finding]:
         return await _detaching(context, attachment, finding)
     users = await _users(context, attachment)
     finding = replace(finding, children=await context.follow_deletions(users))
-    if not (node.down and node.obj and await _is_mounted(context, attachment, node.obj)):
+    if not (node.may_be_off and node.obj and await _is_mounted(context, attachment, node.obj)):
         return [finding]
     steps = _taint(context, node, node.obj)
     return [replace(finding, state=State.FIXABLE if steps else State.WAITING, steps=steps)]
