@@ -106,6 +106,7 @@ async def _scan(session: Session) -> None:
         f"{plan.target}: {plan.result or plan.findings[0].detail}"
         for plan in standing[Standing.HARMLESS]
     )
+    report.note(it.caveat for plan in plans for it in plan.chain if it.grace_ends and it.caveat)
     report.note(_ailing(standing[Standing.AILING], session.options))
     stuck = grouping.outermost(standing[Standing.STUCK])
     waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
