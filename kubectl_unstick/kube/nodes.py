@@ -43,6 +43,10 @@ class Node(NamedTuple):
         return self.health in (Health.UNREACHABLE, Health.NOT_READY)
 
     @property
+    def may_be_off(self) -> bool:
+        return self.down and not self.answers
+
+    @property
     def since(self) -> float | None:
         if self.obj is None:
             return None

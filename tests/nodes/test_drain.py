@@ -3,7 +3,7 @@
 import subprocess
 
 from support.cluster import dig
-from support.containers import SERVE, SERVING, container, is_ready
+from support.containers import IDLE, SERVE, SERVING, container, is_ready
 from support.waiting import PATIENCE, repeating, wait_for
 
 
@@ -40,3 +40,20 @@ def test_drain_ends_and_the_lone_replica_always_serves(cluster, plugin, real, tm
     assert dig(real.ready("web"), "spec.nodeName") == spare.name
     assert cluster.field(web, "spec") == web["spec"]
     assert [cluster.field(each, "metadata.generation") for each in budgets] == [1, 1]
+
+
+def test_only_good_pod_outlives_a_second_replica_that_crashes(cluster, plugin, real):
+    node = real.node
+    name = {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    script = f"[ $NODE = {node.name} ] || {{ sleep 5; exit 1; }}; {IDLE}"
+    web = real.deployment("web", container(script, env=[name]))
+    first = real.ready("web")
+    real.budget("web")
+    real.add_node()
+    cluster.kubectl("cordon", node.name)
+
+    plugin.now(f"node {node.name} --yes --allow in-use", code=3).mentions("has crashed")
+
+    wait_for(lambda: len(real.pods("web")) == 1, "the second replica to go")
+    assert cluster.is_untouched(first)
+    assert cluster.field(web, "spec") == web["spec"]

@@ -71,7 +71,7 @@ def test_kubelet_finishes_once_the_webhook_that_refused_it_is_passed(cluster, pl
         cluster.delete(pod)
         wait_for(lambda: refused, "the kubelet to be refused")
         wait_for(lambda: states.grace_is_over(cluster, pod), "its grace period to end")
-        plugin.now(f"why pod app -n {ns}", code=3)
+        plugin.now(f"why pod app -n {ns}", code=3).mentions(f"We suspect webhook hook.{ns}")
     # Now the webhook is dead, and so refuses everybody.
     assert states.error_of(cluster.delete, pod, dryRun=["All"], gracePeriodSeconds=0)
     assert cluster.field(pod, "status.phase") == "Failed"

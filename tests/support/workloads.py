@@ -100,7 +100,9 @@ class Site:
     def lone_replica(self):
         """Return a cordoned node, a Deployment whose one pod is there, that pod, and its budget."""
         node = self.node("a")
-        deployment = self.workload("Deployment", "single")
+        spec = self.pod_spec()
+        spec["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": 80}}
+        deployment = self.workload("Deployment", "single", pod=spec)
         pod = self.start(self.placed("single"))
         self.cluster.wait(deployment, "status.readyReplicas")
         budget = self.cluster.wait(self.budget("single"), "status.currentHealthy")

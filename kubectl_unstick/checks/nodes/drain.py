@@ -31,7 +31,7 @@ async def explain(context: CheckContext, obj: Object) -> list[Finding]:
     starting = [each for each in found.blockers if each.cause is Cause.NOT_READY and each.wait]
     if found.blockers and not (context.mode is Mode.PROBE and starting == found.blockers):
         return [_drain(obj, found.blockers)]
-    doubts = [f"{each.ref} waits for pods that are starting on other nodes" for each in starting]
+    doubts = [f"{each.ref} waits for pods that are starting elsewhere" for each in starting]
     doubts += found.doubts
     if doubts and context.mode is not Mode.READ:
         more = f" (and {len(doubts) - 3} more)" if doubts[3:] else ""
@@ -92,7 +92,8 @@ async def _down(context: CheckContext, node: Node, obj: Object) -> Finding:
     freed = context.earlier.did(Action.DELETE) or context.earlier.did(Action.REMOVE_FINALIZERS)
     if freed and not (stay and drained_by(obj)):
         rest = f", with {count(len(stay), 'pod')} not Terminating yet" if stay else ""
-        return settled(obj, f"its Terminating pods have gone; {node}{rest}")
+        state = node.health.value.replace("is ", "is still ")
+        return settled(obj, f"its Terminating pods have gone; it {state}{rest}")
     blockers = (await evictions.outlook(context, obj)).blockers if drained_by(obj) else []
     # The drain of a node that is down cannot end, whatever we do about its budgets.
     return replace(finding, children=[each.changed(_without_steps) for each in blockers])

@@ -110,9 +110,8 @@ def _time_to_prove(deployment: Object) -> float:
     """Without a readiness probe, a pod is Ready as soon as it runs."""
     containers = deployment.get("spec.template.spec.containers", [])
     probed = any("readinessProbe" in container for container in containers)
-    return float(
-        max(deployment.get("spec.minReadySeconds", 0), 0 if probed else WaitFor.PROOF.seconds)
-    )
+    its_own: float = deployment.get("spec.minReadySeconds", 0)
+    return its_own if probed else max(its_own, WaitFor.PROOF.seconds)
 
 
 def _eviction(pod: Object) -> Step:

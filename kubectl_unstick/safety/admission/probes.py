@@ -70,7 +70,7 @@ async def refusals(
 
 
 async def verdict(context: CheckContext, step: Step) -> Refusal | None:
-    """For a write that somebody else will make. Unlike `refusals`, it takes no silence for a yes."""
+    """For a write that others will make. Unlike `refusals`, it takes no silence for a yes."""
     # The dry run is the proof. The webhooks only give a refusal its name.
     with only_for_detail():
         hooks = await called_for(context.view, step)

@@ -126,7 +126,7 @@ def test_drain_waits_for_a_replacement_only_while_that_is_starting(world, node, 
     closed = {"type": "DisruptionAllowed", "lastTransitionTime": ago(100)}
     given.budget(world, expected=2)["status"]["conditions"] = [closed]
 
-    assert is_blocked(world.plan(node)) == bool(stuck)
+    world.command("why node n1", 3 if stuck else 5)
     assert world.scan() == stuck
 
 

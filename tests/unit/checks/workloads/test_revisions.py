@@ -1,10 +1,12 @@
 """When deleting a StatefulSet's pod helps, and when the same pod would come back."""
 
+import time
+
 import pytest
 
 from support import memory_workloads as given
 from support import objects
-from support.memory import causes, is_blocked, risks, steps
+from support.memory import causes, is_blocked, ready_steps, risks, steps
 
 REVISION = "controller-revision-hash"
 
@@ -48,11 +50,10 @@ def test_named_pod_is_never_deleted(world):
         ({2: "v3"}, {}),
         ({0: "v1", 2: "v3"}, {}),
         ({2: "v2"}, {"podManagementPolicy": "Parallel"}),
-        ({2: "v2"}, {"updateStrategy": {"type": "OnDelete"}}),
         ({0: "v1"}, {"updateStrategy": {"rollingUpdate": {"partition": 2}}}),
         ({0: "v1"}, {"updateStrategy": {"type": "RollingUpdate"}}),
     ],
-    ids=["newest", "newest fails too", "parallel", "on delete", "partition", "implied partition"],
+    ids=["newest", "newest fails too", "parallel", "partition", "implied partition"],
 )
 def test_nothing_is_written_where_it_would_not_help(world, revisions, spec):
     db = stateful_set(world, **spec)
@@ -92,3 +93,47 @@ def test_goal_is_a_new_pod_that_does_not_fail(world, waiting, freed):
     pod(world, db, 2, "v3", waiting, age=0)["metadata"]["uid"] = "new"
 
     assert bool(world.plan(db).result) == freed
+
+
+def test_on_delete_replaces_its_outdated_pods_one_at_a_time(world):
+    db = stateful_set(world, updateStrategy={"type": "OnDelete"})
+    first, _ = (pod(world, db, ordinal, "v1") for ordinal in (0, 1))
+    plan = world.plan(db)
+    assert (len(steps(plan)), ready_steps(plan)) == (2, [("delete", "db-0")])
+
+    world.earlier = world.earlier.plus(plan.steps[:1], time.time())
+    world.remove(first)
+    pod(world, db, 0, "v3", "ContainerCreating", age=0)["metadata"]["uid"] = "new"
+    assert (steps(world.plan(db)), ready_steps(world.plan(db))) == ([("delete", "db-1")], [])
+
+    pod(world, db, 0, "v3", age=0)["metadata"]["uid"] = "new"
+    assert (steps(world.plan(db)), is_blocked(world.plan(db))) == ([], True)
+
+
+def test_daemon_set_on_delete(world):
+    given.node(world)
+    status = {"desiredNumberScheduled": 1, "currentNumberScheduled": 1}
+    agent = given.workload(world, "DaemonSet", status=status, updateStrategy={"type": "OnDelete"})
+    agent["metadata"]["annotations"] = {"deprecated.daemonset.template.generation": "2"}
+    given.pod(world, agent, waiting="CrashLoopBackOff", labels={"pod-template-generation": "1"})
+
+    assert steps(world.plan(agent)) == [("delete", "web-1-a")]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "unready", "deleted"),
+    [(0, (0, 1, 2), [2, 1]), (2, (0, 1, 2), [2]), (0, (2,), []), (0, (0, 1), [])],
+)
+def test_scale_down_goes_from_the_highest_pod_and_never_past_a_ready_one(
+    world, wanted, unready, deleted
+):
+    db = stateful_set(world)
+    db["spec"]["replicas"] = wanted
+    for ordinal in unready:
+        pod(world, db, ordinal, "v3")
+
+    plan = world.plan(db)
+
+    assert not plan.result
+    assert sorted(steps(plan), reverse=True) == [("delete", f"db-{each}") for each in deleted]
+    assert ready_steps(plan) == [("delete", "db-2")][: len(deleted)]

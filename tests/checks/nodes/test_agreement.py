@@ -1,0 +1,59 @@
+"""Our verdict on random cordoned nodes, against a real `kubectl drain` of each.
+
+UNSTICK_DRAIN_SEEDS=50 runs that many, and -s prints a line for each.
+"""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.drains import Drain, guard_policy
+from support.objects import manifest
+from support.plugin import NOW
+from support.waiting import repeating
+
+SEEDS = range(1, int(os.environ.get("UNSTICK_DRAIN_SEEDS", "8")) + 1)
+
+
+@pytest.fixture
+def drains(cluster, name):
+    policy = [cluster.create(each) for each in guard_policy(name)]
+    drawn = [Drain(cluster, name, seed) for seed in SEEDS]
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(Drain.build, drawn))
+        yield drawn
+    finally:
+        for each in [*policy, *(made for drain in drawn for made in drain.made)]:
+            cluster.delete(each)
+
+
+@pytest.mark.slow
+def test_exit_0_only_where_the_drain_ends(cluster, plugin, drains):
+    def verdict(drain):
+        return plugin.start(f"why node {drain.name} {NOW}").finish(None).code
+
+    def ends(drain):
+        flags = ["--ignore-daemonsets", "--delete-emptydir-data", f"--timeout={25 + len(SEEDS)}s"]
+        command = [cluster.bin / "kubectl", "drain", drain.name, *flags]
+        return subprocess.run(command, env=plugin.env, capture_output=True).returncode == 0
+
+    def play_kubelets():
+        pods = cluster.list(manifest("Pod", ""), "app")
+        for drain in drains:
+            drain.play_kubelet([pod for pod in pods if pod["metadata"]["namespace"] == drain.name])
+
+    codes = list(map(verdict, drains))
+    with repeating(play_kubelets), ThreadPoolExecutor(len(drains)) as pool:
+        ended = list(pool.map(ends, drains))
+
+    rows = list(zip(SEEDS, codes, ended, (drain.parts for drain in drains)))
+    print(*rows, sep="\n")
+    assert set(codes) <= {0, 3, 5}
+    assert [row for row in rows if row[1:3] == (0, False)] == []
+    of_those_that_end = [code for code, has_ended in zip(codes, ended) if has_ended]
+    assert 0.4 * len(SEEDS) <= len(of_those_that_end) < len(SEEDS)
+    assert of_those_that_end.count(3) <= 0.04 * len(SEEDS)
+    assert of_those_that_end.count(0) >= 0.3 * len(SEEDS)
