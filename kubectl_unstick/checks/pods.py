@@ -26,6 +26,7 @@ from kubectl_unstick.model.writes import Delete
 # `scan` names a pod that has been stopping for this long.
 _LONG_WAIT = 15 * 60
 _MAY_BE_SECRET = re.compile(r"pass|pwd|token|secret|key|auth|://\S+@|\s-[apu]", re.I)
+_SPARES_NODES = re.compile(r"![^=,]*system:node")
 # How the kubelet tells of a plugin's failure, how it names the plugin, and what only the pod of
 # such a plugin mounts from its node.
 _PLUGINS = {
@@ -229,8 +230,12 @@ async def _pod_of_plugin(context: CheckContext, node: Node, name: str, mount: st
 
 async def _suspect_webhooks(context: CheckContext, finding: Finding) -> Finding:
     """Our dry run is not the kubelet's request, and a webhook can tell the two apart."""
-    hooks = await called_for(context.view, finding.expects[0])
-    hooks = tuple(hook for hook in hooks if "system:node" in compact(hook.conditions)) or hooks
+    hooks = [
+        hook
+        for hook in await called_for(context.view, finding.expects[0])
+        if not _SPARES_NODES.search(compact(hook.conditions))
+    ]
+    hooks = [hook for hook in hooks if "system:node" in compact(hook.conditions)] or hooks
     if not hooks:
         return finding
     names = some([f"webhook {hook.name}" for hook in hooks], 3)

@@ -47,7 +47,6 @@ async def explain_deletion(context: CheckContext, obj: Object) -> list[Finding]:
     held = await finalizers.explain(context, obj, foreign_finalizers(obj))
     drains = obj.deleting and any(each.cause is not Cause.CONTROLLER_GONE for each in held)
     blockers = (await evictions.outlook(context, obj)).blockers if drains else []
-    blockers = [each for each in blockers if each.state is not State.LEFT]
     return [replace(_drain(obj, blockers), goal="")] if has_real_cause(blockers) else held
 
 

@@ -26,7 +26,7 @@ from kubectl_unstick.kube.webhooks import called_for
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError
-from kubectl_unstick.model.findings import Finding, State, Unread
+from kubectl_unstick.model.findings import Finding, State, Unread, walk
 from kubectl_unstick.model.kinds import DAEMON_SET, JOB
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Step, step_on
@@ -79,7 +79,7 @@ async def outlook(context: CheckContext, node: Object) -> Outlook:
         elif left := _protected_for(context, node, pod, found):
             found.blockers.append(_protected(context, node, pod, left))
         elif refusal and refusal.reason in probes.BY_ADMISSION:
-            found.blockers += await _refused(context, node, pod, refusal, "its eviction")
+            found.blockers.append(await _refused(context, node, pod, refusal, "eviction"))
         elif len(selecting) > 1:
             found.blockers.append(disruption.selected_twice(node, pod, selecting))
         else:
@@ -94,11 +94,12 @@ async def outlook(context: CheckContext, node: Object) -> Outlook:
         elif doubt := disruption.doubt(budget, pods):
             found.doubts.append(doubt)
     # `scan` tells of what is stuck now, and a node may be cordoned with no drain in mind.
-    if context.mode is not Mode.READ:
+    named: list[Finding] = []
+    if context.mode is not Mode.READ and not node.deleting:
         later = await side_by_side(_once_evicted(context, node, pod, found) for pod in leaving)
-        found.blockers += [each for findings in later for each in findings]
-        found.blockers += await _refused_by_kubectl(context, here) if by_kubectl else []
-    found.blockers = _in_proportion(context, found.blockers)
+        named += [each for findings in later for each in findings]
+        named += await _refused_by_kubectl(context, here) if by_kubectl else []
+    found.blockers = _in_proportion(context, found.blockers, named)
     found.doubts, found.remarks = sorted(set(found.doubts)), sorted(set(found.remarks))
     return found
 
@@ -108,22 +109,18 @@ def _stays(pod: Object) -> bool:
     return _MIRROR in pod.annotations or (of_daemon_set and not is_finished(pod))
 
 
-def _in_proportion(context: CheckContext, blockers: list[Finding]) -> list[Finding]:
-    """What we can only name must neither cut a fix short, nor hide another cause."""
-    others = [each for each in blockers if each.state is not State.LEFT and not each.grace_ends]
-    if not others:
-        return blockers
-    fixing = context.earlier.applied or any(
-        child.steps for each in others for child in (each, *each.children)
-    )
-    return [
-        replace(each, wait=None)
-        if each.grace_ends and not each.steps
-        else replace(each, state=State.WAITING)
-        if fixing and each.state is State.LEFT
-        else each
-        for each in blockers
-    ]
+def _in_proportion(
+    context: CheckContext, blockers: list[Finding], named: list[Finding]
+) -> list[Finding]:
+    """What we can only name must neither veto a fix, nor hide another cause."""
+    others = [each for each in blockers if not each.grace_ends]
+    if any(each.steps for _, each in walk(blockers)) or (others and context.earlier.applied):
+        named = [replace(each, state=State.WAITING) for each in named]
+    if others or named:
+        # Or the whole node would be too young to count as stuck.
+        blockers = [replace(each, wait=None) if each.grace_ends else each for each in blockers]
+    # One dead webhook refuses many pods.
+    return list({(it.ref, it.cause, it.held_by): it for it in (*blockers, *named)}.values())
 
 
 # What the server says
@@ -151,20 +148,19 @@ async def _is_watched(context: CheckContext, step: Step) -> bool:
 
 async def _refused(
     context: CheckContext, node: Object, pod: Object, refusal: Refusal, what: str
-) -> list[Finding]:
+) -> Finding:
     """An exemption ends with our run, and the drain comes after that. So we offer none."""
     since, said = drained_since(node), [refusal.said] if refusal.said else []
     if refusal.reason is Reason.DEAD_WEBHOOK and refusal.hooks:
         hook = refusal.hooks[0]
         dead = exemptions.dead_webhook(hook, await hook.backend.trouble(context.view))
-        below = [replace(dead, state=State.BLOCKED, since=since, evidence=said)]
-        detail = f"a webhook that does not answer refuses {what}"
-        return [Finding(pod.ref, Cause.BUDGETED_POD, State.WAITING, "", detail, children=below)]
+        evidence = [f"it blocks the {what} of pods such as {pod.ref.described}", *said]
+        return replace(dead, state=State.BLOCKED, since=since, evidence=evidence)
     by = f"webhook {refusal.hooks[0].name}" if refusal.hooks else "a webhook"
     by = "an admission policy" if refusal.reason is Reason.POLICY else by
     advice = ["do what it says, or ask its owner. Some operators then move the pod themselves"]
-    detail = f"{what} is refused: {refusal.said}"
-    return [Finding(pod.ref, refusal.reason.value, State.BLOCKED, by, detail, since, (), advice)]
+    detail = f"its {what} is refused: {refusal.said}"
+    return Finding(pod.ref, refusal.reason.value, State.BLOCKED, by, detail, since, (), advice)
 
 
 async def _once_evicted(
@@ -176,8 +172,9 @@ async def _once_evicted(
         found.doubts.append(f"{pod.ref} may take up to {format_duration(grace)} to stop")
     findings = []
     refusal = None if is_finished(pod) else await _ask(context, pod, Delete(grace=0), found)
-    if refusal and refusal.reason is Reason.DEAD_WEBHOOK:
-        findings += await _refused(context, node, pod, refusal, "the kubelet's final delete")
+    for_everybody = refusal and not any(hook.conditions for hook in refusal.hooks)
+    if refusal and refusal.reason is Reason.DEAD_WEBHOOK and for_everybody:
+        findings.append(await _refused(context, node, pod, refusal, "final delete"))
     elif refusal:
         # We ask as the user, and the kubelet may get another answer.
         found.doubts.append(f"the kubelet may not be able to delete {pod.ref}: {refusal.said}")
@@ -187,7 +184,7 @@ async def _once_evicted(
         if held.cause in (Cause.CONTROLLER_GONE, Cause.CONTROLLER_STOPPED):
             advice = ["start the drain, and run this again when the pod is Terminating"]
             detail = f"it will hold the pod after its eviction: {held.detail}"
-            held = replace(held, state=State.LEFT, detail=detail, advice=advice, wait=None)
+            held = replace(held, state=State.BLOCKED, detail=detail, advice=advice, wait=None)
             findings.append(replace(held, steps=(), expects=(), children=()))
         else:
             found.doubts.append(f"{pod.ref} goes only when {held.held_by} is removed")
@@ -212,7 +209,7 @@ async def _refused_by_kubectl(context: CheckContext, pods: list[Object]) -> list
             continue
         detail = f"{why}, so kubectl drain refuses to start"
         advice = ["nothing would create it again. If it may go for good, drain with --force"]
-        findings.append(Finding(pod.ref, Cause.BARE_POD, State.LEFT, "", detail, advice=advice))
+        findings.append(Finding(pod.ref, Cause.BARE_POD, State.BLOCKED, "", detail, advice=advice))
     return findings
 
 
