@@ -16,6 +16,7 @@ HARMLESS = [
     "scratch",
     "finished",
     "daemon",
+    "foreign_daemon",
     "mirror",
     "job",
     "sick_but_allowed",
@@ -33,7 +34,6 @@ OBSTACLES = [
     "finalizer",
     "sick",
     "two_budgets",
-    "orphaned_daemon",
 ]
 
 
@@ -57,7 +57,7 @@ class Drain:
         dice = random.Random(seed)
         self.cluster, self.name = cluster, f"{prefix}-{seed}"
         drawn = dice.sample(HARMLESS, dice.randint(1, 3)) + dice.sample(OBSTACLES, seed % 10 == 0)
-        # In turn, so that 24 seeds have every obstacle.
+        # In turn, so that 22 seeds have every obstacle.
         drawn += [] if seed % 2 else [OBSTACLES[seed // 2 % len(OBSTACLES)]]
         self.parts = sorted(set(drawn))
         self.has_room_elsewhere = dice.random() < 0.6
@@ -195,7 +195,7 @@ class Drain:
     def _bare(self, app):
         self._pod(app)
 
-    def _orphaned_daemon(self, app):
+    def _foreign_daemon(self, app):
         # The garbage collector cannot look this owner up, so the pod stays.
         owner = {"apiVersion": "gone.invalid/v1", "kind": "DaemonSet", "name": app, "uid": "0"}
         self._pod(app, ownerReferences=[{**owner, "controller": True}])

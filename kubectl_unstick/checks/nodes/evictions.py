@@ -105,8 +105,13 @@ async def outlook(context: CheckContext, node: Object) -> Outlook:
 
 
 def _stays(pod: Object) -> bool:
-    of_daemon_set = pod.controller.get("kind") == DAEMON_SET.name
-    return _MIRROR in pod.annotations or (of_daemon_set and not is_finished(pod))
+    return _MIRROR in pod.annotations or (_is_daemon(pod) and not is_finished(pod))
+
+
+def _is_daemon(pod: Object) -> bool:
+    """kubectl evicts the pod of another group's DaemonSet, such as OpenKruise's."""
+    owner = pod.controller.get("apiVersion"), pod.controller.get("kind")
+    return owner == (DAEMON_SET.api_version, DAEMON_SET.name)
 
 
 def _in_proportion(
@@ -201,7 +206,7 @@ async def _refused_by_kubectl(context: CheckContext, pods: list[Object]) -> list
             continue
         if not pod.controller:
             why = "it has no controller"
-        elif pod.controller.get("kind") != DAEMON_SET.name:
+        elif not _is_daemon(pod):
             continue
         elif await context.view.get(Ref(DAEMON_SET, pod.namespace, pod.controller["name"])) is None:
             why = "its DaemonSet does not exist"

@@ -11,7 +11,6 @@ import pytest
 
 from support.drains import Drain, guard_policy
 from support.objects import manifest
-from support.plugin import NOW
 from support.waiting import repeating
 
 SEEDS = range(1, int(os.environ.get("UNSTICK_DRAIN_SEEDS", "8")) + 1)
@@ -32,20 +31,21 @@ def drains(cluster, name):
 
 @pytest.mark.slow
 def test_exit_0_only_where_the_drain_ends(cluster, plugin, drains):
-    def verdict(drain):
-        return plugin.start(f"why node {drain.name} {NOW}").finish(None).code
-
     def ends(drain):
         flags = ["--ignore-daemonsets", "--delete-emptydir-data", f"--timeout={25 + len(SEEDS)}s"]
         command = [cluster.bin / "kubectl", "drain", drain.name, *flags]
-        return subprocess.run(command, env=plugin.env, capture_output=True).returncode == 0
+        done = subprocess.run(command, env=plugin.env, capture_output=True, text=True)
+        print(drain.name, done.stdout[-300:], done.stderr[-300:])
+        return done.returncode == 0
 
     def play_kubelets():
         pods = cluster.list(manifest("Pod", ""), "app")
         for drain in drains:
             drain.play_kubelet([pod for pod in pods if pod["metadata"]["namespace"] == drain.name])
 
-    codes = list(map(verdict, drains))
+    why = plugin.now(f"why node {' '.join(drain.name for drain in drains)} -o json", code=3)
+    by_node = {each["object"]["name"]: each["exitCode"] for each in why.json["results"]}
+    codes = [by_node[drain.name] for drain in drains]
     with repeating(play_kubelets), ThreadPoolExecutor(len(drains)) as pool:
         ended = list(pool.map(ends, drains))
 
