@@ -106,7 +106,8 @@ def test_busy_cluster_scans_clean(cluster, plugin, site, ns):
 
     assert not scan.stdout
     assert {each.verb for each in cluster.our_requests(ns)} <= {"get", "list"}
-    plugin.now(f"why job/done node/{ns}-a -n {ns}")
+    plugin.now(f"why job/done -n {ns}")
+    plugin.now(f"why node {ns}-a", code=5).mentions("lets only")
     named = plugin.now(f"why deploy/crashing deploy/typo sts/homeless -n {ns}", code=3)
     named.mentions("CrashLoopBackOff", "ImagePullBackOff", "the scheduler says")
     assert "not stuck" not in named.output
