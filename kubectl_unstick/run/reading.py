@@ -112,6 +112,7 @@ async def _scan(session: Session) -> None:
         f"{plan.target}: {plan.result or plan.findings[0].detail}"
         for plan in standing[Standing.HARMLESS]
     )
+    report.note(it.caveat for plan in plans for it in plan.chain if it.grace_ends and it.caveat)
     report.note(await _ailing(view, standing[Standing.AILING], session.options))
     if sieve:
         report.unjudged = sieve.unreadable + sum(plan.exit is Exit.CANNOT_TELL for plan in plans)

@@ -49,7 +49,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
             else healthy(workload, str(counts))
         ]
     found = [each for one in creators for each in await creation.explain(context, workload, one)]
-    found += await _pods(context, workload, pods)
+    found += await revisions.with_fix(context, workload, pods, await _pods(context, workload, pods))
     found = await templates.with_undo(context, workload, pods + flapping, found + crashes)
     back = workload.kind == STATEFUL_SET and revisions.came_back(context, workload, pods)
     if back and all(each.cause in (Cause.STARTING, Cause.UNSCHEDULABLE) for each in found):
@@ -72,7 +72,6 @@ async def _may_flap(context: CheckContext, workload: Object) -> bool:
 
 
 async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> list[Finding]:
-    wedging = revisions.wedging_pod(workload, pods) if workload.kind == STATEFUL_SET else None
     progressing = _makes_progress(workload, pods)
     findings, waited_for = [], set()
     for pod in pods:
@@ -85,9 +84,7 @@ async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> 
             continue
         waited_for.add(claims)
         for finding in await context.follow(pod):
-            if pod is wedging:
-                finding = revisions.outdated(workload, pod, finding)
-            elif progressing and finding.cause is Cause.UNEXPLAINED:
+            if progressing and finding.cause is Cause.UNEXPLAINED:
                 detail = "it is starting, and the rollout is making progress"
                 finding = replace(finding, cause=Cause.STARTING, state=State.WAITING, detail=detail)
             elif progressing and finding.cause is Cause.POD_STALLED:
