@@ -96,6 +96,15 @@ CHECKS = (
     Check((kinds.POD,), may_be_held, "workloads.pod:explain", for_any_target=True),
     Check(kinds.POD_CONTROLLERS, lacks_pods, "workloads.controllers:explain", for_any_target=True),
     Check(
+        (kinds.CRON_JOB,),
+        lambda cron: (
+            cron.get("spec.concurrencyPolicy") == "Forbid"
+            and cron.get("status.active")
+            and not cron.get("spec.suspend")
+        ),
+        "cron_jobs:explain",
+    ),
+    Check(
         (kinds.DEPLOYMENT,),
         lambda deployment: extra_replica.LABEL in deployment.labels,
         "nodes.lone_replica:explain_left_over",

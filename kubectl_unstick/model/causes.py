@@ -74,6 +74,7 @@ class Cause(Enum):
     VOLUME_PINNED = "volume-pinned"
     CLAIM_MISSING = "claim-missing"
     CLAIM_DELETING = "claim-deleting"
+    RUNS_SKIPPED = "runs-skipped"
     # Drains
     DRAIN = "drain", Trait.AILMENT
     DISRUPTION_BUDGET = "disruption-budget"
