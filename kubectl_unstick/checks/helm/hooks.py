@@ -1,34 +1,22 @@
-"""What a helm waits for: a release's hooks, and its objects that are not ready."""
+"""A release's hooks: which still run, which have failed, and which are in the way."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_unstick.checks.helm import flux, manifests
+from kubectl_unstick.checks.helm import awaited, flux, manifests
 from kubectl_unstick.checks.helm.records import Record
 from kubectl_unstick.checks.helm.releases import Release
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.events import warnings
-from kubectl_unstick.kube.pods import is_finished, is_ready, pods_selected
-from kubectl_unstick.kube.workloads import is_healthy, replicas
+from kubectl_unstick.kube.pods import is_finished, pods_selected
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
-from kubectl_unstick.model.kinds import (
-    CLAIM,
-    CRD,
-    DAEMON_SET,
-    JOB,
-    NAMESPACE,
-    POD,
-    POD_CONTROLLERS,
-    SCALABLE,
-    SECRET,
-    SERVICE,
-    VOLUME,
-)
+from kubectl_unstick.model.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, SECRET, VOLUME
 from kubectl_unstick.model.objects import Json, Object, dig
 from kubectl_unstick.model.steps import Risk, step_on
 from kubectl_unstick.model.text import Advice, excerpt
@@ -92,7 +80,7 @@ async def hooks_of(context: CheckContext, record: Record) -> list[Hook]:
         for entry in await manifests.entries_in(context.view, record, hook.get("manifest")):
             live = await context.view.get(entry.ref) if entry.ref else None
             live = live if live and "helm.sh/hook" in live.annotations else None
-            pods = await pods_of(context.view, live) if live and live.kind in (JOB, POD) else []
+            pods = await _pods_of(context.view, live) if live else []
             found.append(
                 Hook(
                     str(entry.ref or entry.title),
@@ -107,12 +95,25 @@ async def hooks_of(context: CheckContext, record: Record) -> list[Hook]:
     return found
 
 
-async def describe(context: CheckContext, hook: Hook, *, delete: bool) -> list[Finding]:
-    if hook.live is None:
+async def trouble_of(context: CheckContext, hook: Hook) -> list[Finding]:
+    """Why its Job or pod has not ended, or has failed."""
+    if hook.live is None or hook.live.deleting or not (hook.unfinished or hook.failure):
         return []
+    return await awaited.not_ready(context, hook.live)
+
+
+def describe(hook: Hook, trouble: Sequence[Finding], holders: Sequence[Finding] | None) -> Finding:
+    """With `holders`, which are what will hold its deletion, it is to be deleted."""
+    assert hook.live
     state = (
         "is running" if hook.running else "has not finished" if hook.unfinished else "is left over"
     )
+    # Its own row would only say the same again.
+    below = [
+        each
+        for top in awaited.giving_way(trouble)
+        for each in (top.children if top.cause is Cause.NOT_READY else [top])
+    ]
     finding = Finding(
         hook.live.ref,
         Cause.HELM_HOOK,
@@ -120,32 +121,26 @@ async def describe(context: CheckContext, hook: Hook, *, delete: bool) -> list[F
         "",
         f"{', '.join(sorted(hook.events))} hook; it {state}",
         hook.live.created_at,
-        await why_waiting(context.view, hook.live) if hook.unfinished else [],
+        children=[*below, *(holders or ())],
     )
-    if not delete:
-        return [finding]
+    if holders is None:
+        return finding
+    if hook.live.deleting:
+        return replace(finding, state=State.WAITING)
     risks = [Risk.IN_USE] if hook.unfinished else []
     consequence = (
         "it stops halfway" if hook.unfinished else "helm creates it again when it needs it"
     )
-    steps = (
-        []
-        if hook.live.deleting
-        else [step_on(hook.live, Action.DELETE, "delete the hook", Delete(), consequence, risks)]
-    )
-    children = await context.follow_deletion(hook.live)
-    return [
-        replace(
-            finding, state=State.FIXABLE if steps else State.WAITING, steps=steps, children=children
-        )
-    ]
+    step = step_on(hook.live, Action.DELETE, "delete the hook", Delete(), consequence, risks)
+    return replace(finding, state=State.FIXABLE, steps=[step])
 
 
 async def explain_failure(context: CheckContext, release: Release, hook: Hook) -> Finding:
     """Some hooks refuse on purpose, and say why only in their log."""
     advice: list[str]
     commands, advice = context.commands, []
-    if hook.live:
+    # A Job that never got a pod, or whose pods have gone, has no log.
+    if hook.live and await _pods_of(context.view, hook.live):
         log = commands.kubectl("logs", *hook.live.ref.words, "--all-containers")
         advice.append(Advice("read why in its log", log))
     if hook.live and hook.blocks_retry:
@@ -167,62 +162,7 @@ async def explain_failure(context: CheckContext, release: Release, hook: Hook) -
     )
 
 
-async def pods_of(view: View, workload: Object) -> list[Object]:
-    if workload.kind == POD:
-        return [workload]
-    selector = workload.get("spec.selector") if workload.kind in POD_CONTROLLERS else None
-    return (await pods_selected(view, workload.namespace, selector) if selector else []) or []
-
-
-async def why_waiting(view: View, obj: Object) -> list[str]:
-    lines = await warnings(view, obj)
-    for pod in (await pods_of(view, obj))[:3]:
-        statuses = pod.get("status.initContainerStatuses", []) + pod.get(
-            "status.containerStatuses", []
-        )
-        reasons = [dig(status, ("state", "waiting", "reason")) for status in statuses]
-        reasons.append(pod.condition("PodScheduled").get("message"))
-        reasons.append(None if pod.get("spec.nodeName") else "it has no node")
-        reason = next(filter(None, reasons), "")
-        lines.append(excerpt(f"{pod.ref} is {pod.phase}{': ' if reason else ''}{reason}"))
-    return lines
-
-
-async def not_ready(context: CheckContext, obj: Object) -> list[Finding]:
-    detail, advice = "", []
-    free = [Advice("to free it", context.commands.unstick(*obj.ref.words))]
-    if obj.deleting:
-        detail, advice = (
-            f"Terminating, with finalizers {', '.join(obj.finalizers) or '<none>'}",
-            free,
-        )
-    elif obj.kind == CLAIM and obj.phase != "Bound":
-        detail, advice = f"the claim is {obj.phase}", free
-    elif obj.kind == JOB and obj.condition("Complete").get("status") != "True":
-        detail = "the Job has not completed"
-    elif obj.kind in (*SCALABLE, DAEMON_SET):
-        detail = "" if is_healthy(obj) else str(replicas(obj))
-    elif obj.kind == POD:
-        detail = "" if is_ready(obj) or obj.phase == "Succeeded" else "the pod is not Ready"
-    elif obj.kind == SERVICE and obj.get("spec.type") == "LoadBalancer":
-        detail = "" if obj.get("status.loadBalancer.ingress") else "it has no load balancer yet"
-    elif _is_reconciling(obj):
-        detail = "its status says that it is not ready"
-    if not detail:
-        return []
-    evidence = await why_waiting(context.view, obj)
-    return [
-        Finding(
-            obj.ref, Cause.HELM_WAITS_FOR, State.INFO, "", detail, obj.deleted_at, evidence, advice
-        )
-    ]
-
-
-def _is_reconciling(obj: Object) -> bool:
-    """Helm 4 waits for any kind, by these conventions."""
-    generation = obj.get("metadata.generation")
-    return (
-        obj.get("status.observedGeneration", generation) != generation
-        or obj.condition("Reconciling").get("status") == "True"
-        or obj.condition("Ready").get("status") in ("False", "Unknown")
-    )
+async def _pods_of(view: View, hook: Object) -> list[Object]:
+    selector = hook.get("spec.selector") if hook.kind == JOB else None
+    pods = await pods_selected(view, hook.namespace, selector) if selector else []
+    return [hook] if hook.kind == POD else pods or []

@@ -16,6 +16,8 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.options import Purpose
+from kubectl_unstick.model.times import format_duration
 
 _Planner = Callable[[CheckContext, Release], Awaitable[Plan]]
 
@@ -105,4 +107,17 @@ def _once_idle(context: CheckContext, release: Release, planned: Plan) -> Plan:
     # helm gives up at a hook that fails.
     if since is None or any(each.cause is Cause.HELM_DELETE_HOOK_FAILED for each in planned.chain):
         return planned
-    return replace(planned, stuck_from=since + context.intent.release_stuck_after)
+    planned = replace(planned, stuck_from=since + context.intent.release_stuck_after)
+    if planned.due <= context.view.now or context.intent.wait:
+        return planned
+    age = format_duration(context.view.now - since)
+
+    def young(each: Finding) -> Finding:
+        if each.cause not in (Cause.HELM_PENDING, Cause.HELM_UNINSTALLING):
+            return each
+        advice = ["if you know that its helm has ended, add --older-than 0s"]
+        return replace(each, detail=f"the lock is only {age} old; {each.detail}", advice=advice)
+
+    # Each command that we could offer would be refused, by us or by helm.
+    planned = replace(planned.changed(young), notes=())
+    return planned.without_steps() if context.purpose is Purpose.EXPLAIN else planned

@@ -42,7 +42,11 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     pending = _still_to_run(every_hook)
     stopped = [hook for hook in pending if hook.is_work and not hook.keep]
     children = [
-        finding for hook in stopped for finding in await hooks.describe(context, hook, delete=True)
+        hooks.describe(
+            hook, await hooks.trouble_of(context, hook), await context.follow_deletion(hook.live)
+        )
+        for hook in stopped
+        if hook.live
     ]
     children += await remove(context, owned)
     left = [hook.title for hook in every_hook if hook.live and hook not in stopped]

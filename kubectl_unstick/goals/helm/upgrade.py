@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubectl_unstick.checks.helm import conflicts, flux, hooks, manifests, removed_apis
+from kubectl_unstick.checks.helm import awaited, conflicts, flux, hooks, manifests, removed_apis
 from kubectl_unstick.checks.helm.conflicts import conflicts_of
 from kubectl_unstick.checks.helm.manifests import Entry
 from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
@@ -14,6 +14,7 @@ from kubectl_unstick.checks.helm.releases import STUCK, UNINSTALLED, Release, ow
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State, walk
 from kubectl_unstick.model.objects import Object
@@ -35,7 +36,19 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     """For a release that is not locked."""
     status, did = release.latest.status, context.earlier.did
     state = f"revision {release.latest.revision} is {status}"
-    findings, notes, is_blocked = await outlook(context, release)
+    explaining = context.purpose is Purpose.EXPLAIN and not context.intent.repair
+    with nullcontext() if explaining else only_for_detail():
+        looks = status == "failed" and context.purpose is not Purpose.SURVEY
+        trouble = await unready(context, release) if looks else []
+    findings, notes, is_blocked = await outlook(context, release, has_trouble=bool(trouble))
+    if trouble and explaining:
+        names = some(list(dict.fromkeys(str(each.ref) for each in trouble)), 3)
+        failure = release.finding(Cause.HELM_WAITS_FOR, f"helm gave up, and {names} is not ready")
+        # A repair can go ahead all the same.
+        below = awaited.giving_way(trouble) if findings else trouble
+        findings = [replace(failure, state=State.WAITING, children=below), *findings]
+    else:
+        notes = [*awaited.as_notes(trouble), *notes]
     if findings:
         planned = Plan(release.ref, findings, goal="repaired", notes=notes)
         return planned if planned.steps else planned.changed(_as_dead_end)
@@ -47,6 +60,16 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     return Plan(release.ref, result=f"{done}: {state}", notes=notes)
 
 
+async def unready(context: CheckContext, release: Release) -> list[Finding]:
+    """Among the hooks that its latest revision ran, and its objects."""
+    found = []
+    for hook in await _deploy_hooks(context, release.latest):
+        found += await hooks.trouble_of(context, hook) if hook.phase != "Succeeded" else []
+    for obj in (await awaited.objects_of(context.view, release))[0]:
+        found += await awaited.not_ready(context, obj)
+    return [each for each in found if not each.harmless]
+
+
 def was_repaired(context: CheckContext) -> bool:
     return any(map(context.earlier.of, _REPAIRS))
 
@@ -55,15 +78,17 @@ def _as_dead_end(finding: Finding) -> Finding:
     return replace(finding, state=State.BLOCKED) if finding.state is State.LEFT else finding
 
 
-async def outlook(context: CheckContext, release: Release) -> Outlook:
+async def outlook(context: CheckContext, release: Release, *, has_trouble: bool) -> Outlook:
     if context.purpose is Purpose.SURVEY or release.latest.status == UNINSTALLED:
         return Outlook([], [])
     asked = context.intent.repair or context.purpose is Purpose.EXPLAIN
     with nullcontext() if asked else only_for_detail():
-        return await _outlook(context, release, asked=asked)
+        return await _outlook(context, release, asked=asked, has_trouble=has_trouble)
 
 
-async def _outlook(context: CheckContext, release: Release, *, asked: bool) -> Outlook:
+async def _outlook(
+    context: CheckContext, release: Release, *, asked: bool, has_trouble: bool
+) -> Outlook:
     locked = release.latest.status in STUCK
     managed = await flux.managing(context.view, release)
     try:
@@ -83,7 +108,7 @@ async def _outlook(context: CheckContext, release: Release, *, asked: bool) -> O
         then = "After our edit, Flux will upgrade it" if edited else "Leave the upgrade to Flux"
         notes += managed.advice(context.commands, then)
     elif is_due and not blockers:
-        notes += await next_steps(context, release)
+        notes += await next_steps(context, release, has_trouble=has_trouble)
     flag = "" if context.intent.repair else "--repair"
     return Outlook([_needing(flag, each) for each in blockers if asked], notes, bool(blockers))
 
@@ -116,7 +141,7 @@ def _as_notes(context: CheckContext, release: Release, blockers: list[Finding]) 
     return notes and [*notes, Advice("For advice", context.commands.unstick("why", *words))]
 
 
-async def next_steps(context: CheckContext, release: Release) -> list[str]:
+async def next_steps(context: CheckContext, release: Release, *, has_trouble: bool) -> list[str]:
     if release.owner != release.ref:
         return [
             f"Its objects are in namespace {release.owner.namespace}, and the helm command looks"
@@ -124,7 +149,8 @@ async def next_steps(context: CheckContext, release: Release) -> list[str]:
         ]
     name, latest = release.ref.name, release.latest
     upgrade = release.helm(context.commands, "upgrade", "--install", name, "CHART")
-    notes: list[str] = [Advice("Next, with your chart and values", upgrade)]
+    when = "Once the cause is corrected" if has_trouble else "Next"
+    notes: list[str] = [Advice(f"{when}, with your chart and values", upgrade)]
     if latest.status == "deployed":
         return notes
     if latest.status == "failed":
@@ -138,20 +164,23 @@ async def next_steps(context: CheckContext, release: Release) -> list[str]:
     return notes
 
 
+async def _deploy_hooks(context: CheckContext, record: Record) -> list[hooks.Hook]:
+    try:
+        return [hook for hook in await hooks.hooks_of(context, record) if hook.deploys]
+    except (UnstickError, UnreadableRecordError) as error:
+        context.view.note_unread(str(record.obj.ref), record.obj.namespace, error)
+        return []
+
+
 async def _hooks_in_the_way(context: CheckContext, failed: Record) -> list[str]:
     """Unlocking deletes these. A helm that failed by itself leaves them for their log."""
-    try:
-        found = await hooks.hooks_of(context, failed)
-    except (UnstickError, UnreadableRecordError) as error:
-        context.view.note_unread(str(failed.obj.ref), failed.obj.namespace, error)
-        return []
     return [
         Advice(
             "First delete the hook that is left, because helm cannot replace it",
             context.commands.kubectl("delete", *hook.live.ref.words),
         )
-        for hook in found
-        if hook.live and hook.blocks_retry and hook.deploys
+        for hook in await _deploy_hooks(context, failed)
+        if hook.live and hook.blocks_retry
     ]
 
 

@@ -1,0 +1,94 @@
+"""An account that may create Helm's records but not update them, which leaves each one pending.
+
+Helm reports success all the same. No record says who wrote it, so the roles must tell.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kubectl_unstick.checks.helm.releases import Release
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Finding, State, Unread
+from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.objects import Json, Object
+from kubectl_unstick.model.text import Advice, compact
+
+_RBAC = (kinds.ROLE, kinds.CLUSTER_ROLE, kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING)
+
+
+async def explain(context: CheckContext, release: Release, made: Sequence[Object]) -> list[Finding]:
+    """`made` are the release's objects, which the account must have been able to create."""
+    record = release.latest.obj
+    if not made or (release.last_activity or 0) > record.created_at:
+        return []
+    with only_for_detail():
+        roles = await _roles_by_account(context.view, record.namespace)
+    # Helm lists its records before it does anything else.
+    needed = {("list", record.kind), ("create", record.kind)}
+    needed |= {("create", obj.kind) for obj in made if obj.namespace == record.namespace}
+    findings = []
+    for account, held in roles.items():
+        if all(_granting(held, *each) for each in needed) and not _granting(
+            held, "update", record.kind
+        ):
+            role = _granting(held, "create", record.kind)[0]
+            findings.append(_finding(context, account, role, record.kind))
+    return findings
+
+
+def _finding(context: CheckContext, account: str, role: Object, records: Kind) -> Finding:
+    rule = {"apiGroups": [""], "resources": [records.plural], "verbs": ["update"]}
+    patch = compact([{"op": "add", "path": "/rules/-", "value": rule}])
+    grant = context.commands.kubectl("patch", *role.ref.words, "--type=json", "-p", patch)
+    return Finding(
+        role.ref,
+        Cause.HELM_CANNOT_UPDATE,
+        State.BLOCKED,
+        account,
+        f"{account} may create {records.plural} but lacks update on them,"
+        " so every helm that runs as it leaves its release pending",
+        advice=[Advice("if that is the account that deploys, let it update them", grant)],
+    )
+
+
+def _granting(roles: Sequence[Object], verb: str, kind: Kind) -> list[Object]:
+    wanted = {"verbs": verb, "apiGroups": kind.group, "resources": kind.plural}
+
+    def grants(rule: Json) -> bool:
+        fits = all({value, "*"} & set(rule.get(key) or ()) for key, value in wanted.items())
+        return fits and not rule.get("resourceNames")
+
+    return [role for role in roles if any(map(grants, role.get("rules", [])))]
+
+
+async def _roles_by_account(view: View, namespace: str) -> dict[str, list[Object]]:
+    """Those that count in a namespace. One who may not read the cluster's still gets its own."""
+
+    async def read() -> dict[str, list[Object]]:
+        listed = await side_by_side(
+            view.objects(kind, namespace if kind.namespaced else "") for kind in _RBAC
+        )
+        found = [obj for each in listed if not isinstance(each, Unread) for obj in each]
+        named = {(obj.kind.name, obj.name): obj for obj in found}
+        held = defaultdict(list)
+        for binding in found:
+            role = named.get((binding.get("roleRef.kind"), binding.get("roleRef.name")))
+            # Kubernetes' own controllers run no helm.
+            if role and "kubernetes.io/bootstrapping" not in binding.labels:
+                for subject in binding.get("subjects", []):
+                    held[_account(subject, binding)].append(role)
+        return held
+
+    return await view.once(("roles by account", namespace), read)
+
+
+def _account(subject: Json, binding: Object) -> str:
+    if subject["kind"] == "ServiceAccount":
+        return f"ServiceAccount {subject.get('namespace') or binding.namespace}/{subject['name']}"
+    return f"{subject['kind']} {subject['name']}"
