@@ -119,6 +119,7 @@ class Cause(Enum):
     HELM_HOOK = "helm-hook", Trait.USER
     HELM_DELETE_HOOK = "helm-delete-hook"
     HELM_WAITS_FOR = "helm-waits-for"
+    HELM_CANNOT_UPDATE = "helm-cannot-update"
     HELM_OBJECT = "helm-object", Trait.USER
     HELM_ORPHANS = "helm-orphans", Trait.COUNTS
     HELM_RECORDS = "helm-records"
