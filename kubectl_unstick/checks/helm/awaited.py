@@ -5,22 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubectl_unstick.checks import readiness
 from kubectl_unstick.checks.helm import manifests
 from kubectl_unstick.checks.helm.records import UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import Release, owns
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import View, recording
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.health import Verdict, health_of
-from kubectl_unstick.kube.workloads import job_state
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, UnstickError
 from kubectl_unstick.model.findings import Finding, State, walk
-from kubectl_unstick.model.kinds import JOB
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import EarlierSteps
-from kubectl_unstick.model.text import Advice
 
 _MOST_WARNINGS = 3
 
@@ -46,26 +43,12 @@ async def not_ready(context: CheckContext, obj: Object) -> list[Finding]:
         found = await below.follow(obj)
     except (ApiError, CannotTellError) as error:
         context.view.note_unread(str(obj.ref), obj.namespace, error)
-        found = [_row(obj, "it could not be checked")]
-    if not found and obj.kind == JOB and not job_state(obj):
-        found = [_row(obj, "it has not completed")]
-    elif not found and (health := health_of(obj)).verdict is Verdict.NOT_READY:
-        found = [_row(obj, str(health.signs[0]))]
-    if context.purpose is Purpose.SURVEY:
+        found = [readiness.not_yet(obj, "it could not be checked")]
+    found = found or readiness.unfinished(obj)
+    if found and context.purpose is Purpose.SURVEY:
         # `scan` reports such a cause by itself, with the command that does free it.
-        return [_row(obj, "it is not ready", State.INFO)] if found else []
-    free = Advice("to free it", context.commands.unstick(*obj.ref.words))
-
-    def without_steps(each: Finding) -> Finding:
-        if each.state is State.FIXABLE:
-            each = replace(each, state=State.BLOCKED, advice=[free, *each.advice])
-        return replace(each, steps=(), expects=(), needs_flag="", offer=None)
-
-    return [each.changed(without_steps) for each in found]
-
-
-def _row(obj: Object, detail: str, state: State = State.WAITING) -> Finding:
-    return Finding(obj.ref, Cause.NOT_READY, state, "", detail)
+        return [Finding(obj.ref, Cause.HELM_WAITS_FOR, State.INFO, "", "it is not ready")]
+    return readiness.without_steps(context, obj, found)
 
 
 def giving_way(findings: Sequence[Finding]) -> list[Finding]:

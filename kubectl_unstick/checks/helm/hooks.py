@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubectl_unstick.checks.helm import awaited, flux, manifests
-from kubectl_unstick.checks.helm.records import Record
+from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import Release
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
@@ -15,6 +15,7 @@ from kubectl_unstick.kube.events import warnings
 from kubectl_unstick.kube.pods import is_finished, pods_selected
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Finding, State
 from kubectl_unstick.model.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, SECRET, VOLUME
 from kubectl_unstick.model.objects import Json, Object, dig
@@ -93,6 +94,21 @@ async def hooks_of(context: CheckContext, record: Record) -> list[Hook]:
                 )
             )
     return found
+
+
+async def of_deploys(context: CheckContext, record: Record) -> list[Hook]:
+    """What cannot be read is noted in the view."""
+    try:
+        return [hook for hook in await hooks_of(context, record) if hook.deploys]
+    except (UnstickError, UnreadableRecordError) as error:
+        context.view.note_unread(str(record.obj.ref), record.obj.namespace, error)
+        return []
+
+
+async def troubles(context: CheckContext, record: Record) -> list[Finding]:
+    """Those of the hooks that an install, an upgrade or a rollback has not got past."""
+    due = [hook for hook in await of_deploys(context, record) if hook.phase != "Succeeded"]
+    return [each for hook in due for each in await trouble_of(context, hook)]
 
 
 async def trouble_of(context: CheckContext, hook: Hook) -> list[Finding]:

@@ -39,7 +39,7 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     explaining = context.purpose is Purpose.EXPLAIN and not context.intent.repair
     with nullcontext() if explaining else only_for_detail():
         looks = status == "failed" and context.purpose is not Purpose.SURVEY
-        trouble = await unready(context, release) if looks else []
+        trouble = await _unready(context, release) if looks else []
     findings, notes, is_blocked = await outlook(context, release, has_trouble=bool(trouble))
     if trouble and explaining:
         names = some(list(dict.fromkeys(str(each.ref) for each in trouble)), 3)
@@ -60,11 +60,8 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     return Plan(release.ref, result=f"{done}: {state}", notes=notes)
 
 
-async def unready(context: CheckContext, release: Release) -> list[Finding]:
-    """Among the hooks that its latest revision ran, and its objects."""
-    found = []
-    for hook in await _deploy_hooks(context, release.latest):
-        found += await hooks.trouble_of(context, hook) if hook.phase != "Succeeded" else []
+async def _unready(context: CheckContext, release: Release) -> list[Finding]:
+    found = await hooks.troubles(context, release.latest)
     for obj in (await awaited.objects_of(context.view, release))[0]:
         found += await awaited.not_ready(context, obj)
     return [each for each in found if not each.harmless]
@@ -164,14 +161,6 @@ async def next_steps(context: CheckContext, release: Release, *, has_trouble: bo
     return notes
 
 
-async def _deploy_hooks(context: CheckContext, record: Record) -> list[hooks.Hook]:
-    try:
-        return [hook for hook in await hooks.hooks_of(context, record) if hook.deploys]
-    except (UnstickError, UnreadableRecordError) as error:
-        context.view.note_unread(str(record.obj.ref), record.obj.namespace, error)
-        return []
-
-
 async def _hooks_in_the_way(context: CheckContext, failed: Record) -> list[str]:
     """Unlocking deletes these. A helm that failed by itself leaves them for their log."""
     return [
@@ -179,7 +168,7 @@ async def _hooks_in_the_way(context: CheckContext, failed: Record) -> list[str]:
             "First delete the hook that is left, because helm cannot replace it",
             context.commands.kubectl("delete", *hook.live.ref.words),
         )
-        for hook in await _deploy_hooks(context, failed)
+        for hook in await hooks.of_deploys(context, failed)
         if hook.live and hook.blocks_retry
     ]
 

@@ -1,0 +1,119 @@
+"""The goal of `wait`: the plan of `why` without steps, which has a result only once all is ready.
+
+Each of its top findings is one object on its own way to being ready.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kubectl_unstick.checks import readiness
+from kubectl_unstick.checks.helm import awaited, deployers, hooks
+from kubectl_unstick.checks.helm.records import UnreadableRecordError
+from kubectl_unstick.checks.helm.releases import PENDING, Release, read
+from kubectl_unstick.cluster.view import required
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.goals import free
+from kubectl_unstick.kube.workloads import is_observed, replicas
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import CannotTellError, Exit
+from kubectl_unstick.model.findings import Finding, Plan, State, walk
+from kubectl_unstick.model.kinds import DAEMON_SET, JOB, POD, SCALABLE
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.text import Advice, count
+from kubectl_unstick.model.times import parse_time
+from kubectl_unstick.model.waits import FINAL_RESTARTS, WaitFor
+
+_ROLLS = (*SCALABLE, DAEMON_SET)
+
+
+async def plan(context: CheckContext, target: Ref) -> Plan:
+    obj = required(await context.view.get(target))
+    if obj is None:
+        return context.gone(target)
+    if obj.deleting:
+        return Plan(obj.ref, [_never(readiness.not_yet(obj, "it is being deleted"))])
+    planned = await free.plan_for(context, obj)
+    if planned.exit is Exit.CANNOT_TELL:
+        # Its controller may be about to write a status that we can read.
+        wait = context.wait_for(WaitFor.CONTROLLER, _last_write(obj))
+        silent = replace(readiness.not_yet(obj, "its status does not say yet"), wait=wait)
+        return Plan(obj.ref, [silent]) if wait else planned
+    if planned.result or planned.harmless:
+        found = [] if planned.harmless else readiness.unfinished(obj)
+    else:
+        found = readiness.without_steps(context, obj, planned.findings)
+    found = _judged(context, obj, found)
+    said = (planned.result or "it harms nobody as it is").removeprefix("not stuck: ")
+    return Plan(obj.ref, found, "ready", result="" if found else f"ready: {said}")
+
+
+async def release(context: CheckContext, target: Ref) -> Plan:
+    found = await read(context.view, target, context.intent.helm_driver)
+    if found is None:
+        return context.gone(target)
+    try:
+        return await _release(context, found)
+    except UnreadableRecordError as error:
+        raise CannotTellError(f"cannot read {error.record.ref.described}: {error}") from None
+
+
+async def _release(context: CheckContext, release: Release) -> Plan:
+    latest = release.latest
+    state = f"revision {latest.revision} is {latest.status}"
+    objects, _ = await awaited.objects_of(context.view, release)
+    # While a hook runs, the objects may be those of the revision before.
+    found = [] if latest.status == "deployed" else await hooks.troubles(context, latest)
+    for obj in [] if found else objects:
+        below = [each for each in await awaited.not_ready(context, obj) if not each.harmless]
+        found += _judged(context, obj, below)
+    if latest.status == "deployed":
+        ready = f"ready: {state}, with {count(len(objects), 'object')}"
+        return Plan(release.ref, found, "ready", result="" if found else ready)
+    if latest.status not in PENDING:
+        ended = replace(release.finding(Cause.HELM_WAITS_FOR, state), children=found)
+        return Plan(release.ref, [_never(ended)], "ready")
+    if not found:
+        unlock = context.commands.unstick(*release.ref.words)
+        lock = replace(
+            release.finding(Cause.HELM_PENDING, "nothing is left to wait for, yet it is locked"),
+            state=State.BLOCKED,
+            advice=[Advice("if its helm has ended, unlock it", unlock)],
+            children=await deployers.explain(context, release, objects),
+        )
+        is_old = (lock.since or 0) + context.intent.release_stuck_after < context.view.now
+        found = [_never(lock) if is_old else lock]
+    return Plan(release.ref, found, "ready")
+
+
+def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Finding]:
+    """What a gate must know besides the causes: which of them are final, and which pods count."""
+    if obj.kind in _ROLLS and obj.get("spec.minReadySeconds"):
+        available = obj.get("status.availableReplicas") or obj.get("status.numberAvailable", 0)
+        if available < replicas(obj).ready:
+            return [readiness.not_yet(obj, "its pods have yet to be Ready for minReadySeconds")]
+    if not found and obj.kind in (*_ROLLS, POD):
+        wait = context.wait_for(WaitFor.FIRST_CRASH, _last_write(obj))
+        return [replace(readiness.not_yet(obj, "it has just become Ready"), wait=wait)] * bool(wait)
+    ends = [each for _, each in walk(found) if not each.children]
+    mixed = len({(each.permanent, each.restarts >= FINAL_RESTARTS) for each in ends}) > 1
+    if obj.kind in _ROLLS and (not is_observed(obj) or (replicas(obj).outdated and mixed)):
+        # The pods that fail may be the very ones that this rollout replaces.
+        return [top.changed(lambda it: replace(it, permanent=False, restarts=0)) for top in found]
+
+    def final(each: Finding) -> Finding:
+        # A Job tries again after a pod has failed.
+        has_failed = each.cause is Cause.FAILED and each.ref == obj.ref
+        is_paused = each.cause is Cause.ROLLOUT_PAUSED and obj.kind != JOB
+        return _never(each) if has_failed or is_paused else each
+
+    return [top.changed(final) for top in found]
+
+
+def _never(finding: Finding) -> Finding:
+    return replace(finding, state=State.BLOCKED, permanent=True)
+
+
+def _last_write(obj: Object) -> float:
+    times = (parse_time(each.get("time")) for each in obj.writers)
+    return max(filter(None, times), default=obj.created_at)
