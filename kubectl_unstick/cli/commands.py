@@ -90,6 +90,20 @@ SUBCOMMANDS = {
         [*flags.MANIFESTS, *_GOALS, *_PLANNING, *flags.READING],
         purpose=Purpose.EXPLAIN,
     ),
+    "wait": Subcommand(
+        _LOOK,
+        "run.gate:wait",
+        "TYPE NAME...",
+        "Wait until ready, or fail early with the root cause.",
+        "Sends only GETs. Exits 0 once all are ready, and a Job once it has completed. Exits 3 as"
+        " soon as one cannot become ready by itself, or when nothing has moved for 3m, which"
+        " --older-than changes. A pull, a Job or an autoscaler gets 10m, or all of --timeout."
+        " To wait for a deletion, use the flag --wait.",
+        ["wait deploy/web -n shop", "wait helm shop -n web --timeout 10m", "wait -f app/"],
+        flags.MANIFESTS,
+        flags.READING,
+        purpose=Purpose.AWAIT,
+    ),
     "triage": Subcommand(
         _FIX,
         "cli.triage:triage",

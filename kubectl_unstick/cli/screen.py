@@ -60,7 +60,11 @@ class Screen:
         return agreed
 
     def progress(self, text: str) -> None:
-        self._progress.show(text)
+        if self._purpose is Purpose.AWAIT and not self._console.can_redraw:
+            # It tells only of changes, and a log keeps each.
+            self._console.print(STDERR, [text])
+        else:
+            self._progress.show(text)
 
     def alert(self, alert: Advice) -> None:
         text = marked(Tone.BAD, f"Warning: {alert.text}{alert.command and ':'}")
@@ -74,7 +78,7 @@ class Screen:
         elif self._options.output == "prometheus":
             console.write(STDOUT, metrics([report]))
         elif self._options.output == "name":
-            wanted = Exit.OK if self._purpose is Purpose.FIX else Exit.STUCK
+            wanted = Exit.OK if self._purpose in (Purpose.FIX, Purpose.AWAIT) else Exit.STUCK
             console.arguments(each.target.words for each in report.outcomes if each.exit is wanted)
             console.print(
                 STDERR, results.kept_volumes(console.style(STDERR, self._options), report)

@@ -58,6 +58,7 @@ class Client:
         self._given_up_until = 0.0
         self._clock_offset = 0.0
         self.minor_version = 0
+        self.requests_sent = 0
 
     def now(self) -> float:
         """The server's time, since its timestamps decide what is stuck."""
@@ -176,6 +177,7 @@ class Client:
         self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Reply:
         async with self._slots:
+            self.requests_sent += 1
             self._proxy.revive()
             connection = self._connection()
             started, outcome = time.monotonic(), "no reply"

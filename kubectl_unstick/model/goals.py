@@ -34,6 +34,8 @@ GOALS = (
     Goal("finalize-namespace", (NAMESPACE,), "focused:finalize_namespace"),
     Goal("patch-finalizers", (), "focused:patch_finalizers"),
     Goal("clear-claimref", (VOLUME,), "focused:clear_claimref"),
+    Goal("wait", (RELEASE,), "ready:release"),
+    Goal("wait", (), "ready:plan"),
     Goal("--rescue", (NAMESPACE,), "rescue.plan:plan"),
     Goal("--rescue", (CLAIM, VOLUME), "rescue.storage:plan"),
     Goal("--rescue", (RELEASE,), "helm.release:cancel_uninstall"),

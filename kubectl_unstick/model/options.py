@@ -157,6 +157,7 @@ class Purpose(Enum):
 
     FIX = "changes the cluster"
     EXPLAIN = "tells why its targets are stuck"
+    AWAIT = "waits until its targets are ready"
     SURVEY = "lists what is stuck"
     RECALL = "reads saved runs"
 

@@ -11,6 +11,10 @@ RELEASE_STUCK_AFTER = 15 * 60.0
 # A command waits this long for its target to count as stuck. Timestamps are cut to whole seconds.
 LONGEST_WAIT_FOR_AGE = 32.0
 NO_PROGRESS = 180.0
+# For `wait`, while a pull, a Job or an autoscaler is at work. It is a Deployment's own deadline.
+NO_PROGRESS_AT_WORK = 600.0
+# After so many restarts, `wait` takes a crash loop as final.
+FINAL_RESTARTS = 3
 
 
 class WaitFor(Enum):
@@ -18,6 +22,8 @@ class WaitFor(Enum):
     # These two take --older-than, if that is longer.
     CONTROLLER = "a working controller, to react to our write", 10
     START = "a pod to become Ready, or its controller to create it", 60
+    FIRST_CRASH = "a pod that has just become Ready, to show that it stays so", 5
+    LAST_CHANCE = "a cause that looks final, to pass after all", 10
     BACKED_OFF_CONTROLLER = "a controller that a webhook had refused, to try again", 90
     EXEMPTION = "an exemption, which takes effect within a second", 15
     WEBHOOK_BACKEND = "the pods of a webhook's backend, once they are exempt", 30

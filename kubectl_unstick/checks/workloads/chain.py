@@ -12,13 +12,14 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, has_real_cause, settled, walk
 from kubectl_unstick.model.kinds import WORKLOADS
 from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice
 
 
 def in_detail(context: CheckContext) -> bool:
     """`scan` only counts ailments, so it reads nothing that would only describe one."""
-    return context.mode is not Mode.READ
+    return context.mode is not Mode.READ or context.purpose is Purpose.AWAIT
 
 
 async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
