@@ -1,4 +1,4 @@
-"""For those who wait until an object is ready, as helm and `wait` do, and who will not change it."""
+"""For those who wait until an object is ready and will not change it, as helm and `wait` do."""
 
 from __future__ import annotations
 

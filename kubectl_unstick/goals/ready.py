@@ -18,7 +18,7 @@ from kubectl_unstick.kube.workloads import is_observed, replicas
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, Exit
 from kubectl_unstick.model.findings import Finding, Plan, State, walk
-from kubectl_unstick.model.kinds import DAEMON_SET, JOB, POD, SCALABLE
+from kubectl_unstick.model.kinds import DAEMON_SET, POD, SCALABLE
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.text import Advice, count
 from kubectl_unstick.model.times import parse_time
@@ -87,7 +87,7 @@ async def _release(context: CheckContext, release: Release) -> Plan:
 
 
 def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Finding]:
-    """What a gate must know besides the causes: which of them are final, and which pods count."""
+    """A gate asks more than `why`: Ready must last, and only the new pods count against it."""
     if obj.kind in _ROLLS and obj.get("spec.minReadySeconds"):
         available = obj.get("status.availableReplicas") or obj.get("status.numberAvailable", 0)
         if available < replicas(obj).ready:
@@ -100,14 +100,7 @@ def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Fi
     if obj.kind in _ROLLS and (not is_observed(obj) or (replicas(obj).outdated and mixed)):
         # The pods that fail may be the very ones that this rollout replaces.
         return [top.changed(lambda it: replace(it, permanent=False, restarts=0)) for top in found]
-
-    def final(each: Finding) -> Finding:
-        # A Job tries again after a pod has failed.
-        has_failed = each.cause is Cause.FAILED and each.ref == obj.ref
-        is_paused = each.cause is Cause.ROLLOUT_PAUSED and obj.kind != JOB
-        return _never(each) if has_failed or is_paused else each
-
-    return [top.changed(final) for top in found]
+    return found
 
 
 def _never(finding: Finding) -> Finding:

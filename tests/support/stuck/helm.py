@@ -7,6 +7,7 @@ import json
 from support import memory_states as given
 from support import memory_workloads as running
 from support import objects
+from support.memory_clock import ago
 
 APP = "helm app -n shop"
 HOOK = {"helm.sh/hook": "any"}
@@ -74,6 +75,43 @@ def pending_on_a_workload(world):
     return APP
 
 
+def _rollout(world, status):
+    """The pod of revision 1 is still Ready."""
+    web, old = running.deployment(world, ready=1)
+    web["status"]["replicas"] = 2
+    running.node(world)
+    running.pod(world, old, ready=True)
+    new = running.workload(world, "ReplicaSet", "web-2", owner=web)
+    running.pod(world, new, "web-2-a", waiting="InvalidImageName")
+    _record(world, "deployed", _owned(web))
+    _record(world, status, web, revision=2)
+    return APP
+
+
+def pending_on_a_rollout(world):
+    return _rollout(world, "pending-upgrade")
+
+
+def failed_on_a_rollout(world):
+    return _rollout(world, "failed")
+
+
+def young_lock(world):
+    record = _record(world, "pending-install", _settings(world))
+    record["metadata"]["creationTimestamp"] = ago(120)
+    return APP
+
+
+def deployer_cannot_update(world):
+    rbac, verbs = "rbac.authorization.k8s.io/v1", ["get", "list", "create", "patch"]
+    rule = {"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": verbs}
+    named = {"apiVersion": rbac, "metadata": {"name": "release-writer", "namespace": "shop"}}
+    world.add({**named, "kind": "Role", "rules": [rule]})
+    role, account = {"kind": "Role", "name": "release-writer"}, {"kind": "User", "name": "ci"}
+    world.add({**named, "kind": "RoleBinding", "roleRef": role, "subjects": [account]})
+    return pending_install(world)
+
+
 def pending_on_a_hook(world):
     world.add(objects.job("chore", "shop", annotations=HOOK))
     _record(world, "pending-install", hooks=[_hook("pre-install")])
@@ -107,6 +145,17 @@ def uninstalling_with_a_failed_hook(world):
     failure = {"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}
     world.add(objects.job("chore", "shop", annotations=HOOK), conditions=[failure])
     _record(world, "uninstalling", _settings(world), hooks=[_hook("pre-delete")])
+    return APP
+
+
+def uninstalling_on_a_hook_without_pods(world):
+    job = world.add(objects.job("chore", "shop", annotations=HOOK))
+    refusal = (
+        'Error creating: pods "chore-" is forbidden: error looking up service account'
+        ' shop/cleanup: serviceaccount "cleanup" not found'
+    )
+    world.add(objects.warning(job, "FailedCreate", refusal))
+    _record(world, "uninstalling", hooks=[_hook("pre-delete")])
     return APP
 
 
