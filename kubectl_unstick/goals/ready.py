@@ -11,9 +11,11 @@ from kubectl_unstick.checks import readiness
 from kubectl_unstick.checks.helm import awaited, deployers, hooks
 from kubectl_unstick.checks.helm.records import UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import PENDING, Release, read
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals import free
+from kubectl_unstick.kube.pods import container_statuses
 from kubectl_unstick.kube.workloads import is_observed, replicas
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, Exit
@@ -43,7 +45,7 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
         found = [] if planned.harmless else readiness.unfinished(obj)
     else:
         found = readiness.without_steps(context, obj, planned.findings)
-    found = _judged(context, obj, found)
+    found = await _judged(context, obj, found)
     said = (planned.result or "it harms nobody as it is").removeprefix("not stuck: ")
     return Plan(obj.ref, found, "ready", result="" if found else f"ready: {said}")
 
@@ -66,7 +68,7 @@ async def _release(context: CheckContext, release: Release) -> Plan:
     found = [] if latest.status == "deployed" else await hooks.troubles(context, latest)
     for obj in [] if found else objects:
         below = [each for each in await awaited.not_ready(context, obj) if not each.harmless]
-        found += _judged(context, obj, below)
+        found += await _judged(context, obj, below)
     if latest.status == "deployed":
         ready = f"ready: {state}, with {count(len(objects), 'object')}"
         return Plan(release.ref, found, "ready", result="" if found else ready)
@@ -86,7 +88,7 @@ async def _release(context: CheckContext, release: Release) -> Plan:
     return Plan(release.ref, found, "ready")
 
 
-def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Finding]:
+async def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Finding]:
     """A gate asks more than `why`: Ready must last, and only the new pods count against it."""
     if obj.kind in _ROLLS and obj.get("spec.minReadySeconds"):
         available = obj.get("status.availableReplicas") or obj.get("status.numberAvailable", 0)
@@ -95,12 +97,26 @@ def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> list[Fi
     if not found and obj.kind in (*_ROLLS, POD):
         wait = context.wait_for(WaitFor.FIRST_CRASH, _last_write(obj))
         return [replace(readiness.not_yet(obj, "it has just become Ready"), wait=wait)] * bool(wait)
+    found = [await _unless_running(context, top) for top in found]
     ends = [each for _, each in walk(found) if not each.children]
     mixed = len({(each.permanent, each.restarts >= FINAL_RESTARTS) for each in ends}) > 1
     if obj.kind in _ROLLS and (not is_observed(obj) or (replicas(obj).outdated and mixed)):
         # The pods that fail may be the very ones that this rollout replaces.
         return [top.changed(lambda it: replace(it, permanent=False, restarts=0)) for top in found]
     return found
+
+
+async def _unless_running(context: CheckContext, finding: Finding) -> Finding:
+    """A container that has crashed often and now runs again may have recovered."""
+    below = await side_by_side(_unless_running(context, each) for each in finding.children)
+    pod = await context.view.get(finding.ref) if finding.restarts >= FINAL_RESTARTS else None
+    runs = pod and any(
+        finding.held_by.endswith(f" {status['name']}") and "running" in status["state"]
+        for status in container_statuses(pod)
+    )
+    return replace(
+        finding, children=below, restarts=FINAL_RESTARTS - 1 if runs else finding.restarts
+    )
 
 
 def _never(finding: Finding) -> Finding:

@@ -32,6 +32,8 @@ async def objects_of(view: View, release: Release) -> tuple[list[Object], bool]:
         return [], False
     with recording() as failed:
         live = await manifests.live(view, entries)
+    for each in failed:
+        view.note_unread(each.resource, each.namespace, each.error)
     return [obj for _, obj in live if owns(release.owner, obj)], not failed
 
 

@@ -18,6 +18,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.times import format_duration
+from kubectl_unstick.model.waits import FINAL_RESTARTS
 
 _Planner = Callable[[CheckContext, Release], Awaitable[Plan]]
 
@@ -120,4 +121,8 @@ def _once_idle(context: CheckContext, release: Release, planned: Plan) -> Plan:
 
     # Each command that we could offer would be refused, by us or by helm.
     planned = replace(planned.changed(young), notes=())
-    return planned.without_steps() if context.purpose is Purpose.EXPLAIN else planned
+    if context.purpose is not Purpose.EXPLAIN:
+        return planned
+    # A live helm would not get past such a cause either.
+    is_hopeless = any(each.permanent or each.restarts >= FINAL_RESTARTS for each in planned.chain)
+    return replace(planned.without_steps(), stuck_from=None if is_hopeless else planned.stuck_from)

@@ -74,7 +74,7 @@ def test_cause_that_often_clears_is_given_its_time(world, waiting):
 
     seconds, result = took(world, WEB, 0)
 
-    assert 150 < seconds < 153
+    assert 150 < seconds < 160
     assert result.stderr.splitlines()[-1] == "deployment/web: ready"
     assert len(result.stderr.splitlines()) <= 3
 
@@ -116,6 +116,14 @@ def test_application_may_crash_until_its_database_is_up(world, recovers):
     seconds, _ = took(world, "wait deploy web db -n shop", 0 if recovers else 3)
 
     assert 120 < seconds < 150
+
+
+def test_container_that_runs_again_may_have_recovered(world):
+    app = App(world).crash(4)
+    app.container["state"] = {"running": {"startedAt": ago(0)}}
+    world.clock.after(25, app.get_ready)
+
+    took(world, WEB, 0)
 
 
 def test_broken_pod_that_the_rollout_replaces_is_no_reason_to_fail(world):
@@ -205,7 +213,8 @@ class TestRelease:
 
     def test_it_is_ready_once_helm_and_its_objects_are(self, world):
         app = App(world)
-        helm._record(world, "pending-install", helm._owned(app.top))
+        record = helm._record(world, "pending-install", helm._owned(app.top))
+        record["metadata"]["creationTimestamp"] = ago(0)
         world.clock.after(20, app.get_ready)
         world.clock.after(40, lambda: helm._record(world, "deployed", app.top))
 

@@ -60,6 +60,16 @@ def test_young_lock_is_named_with_no_command(world):
         assert "--yes" not in output and "helm upgrade" not in output
 
 
+def test_young_lock_counts_once_its_cause_is_final(world):
+    helm.pending_on_a_rollout(world)
+    for obj in world.objects.values():
+        obj["metadata"]["creationTimestamp"] = ago(5)
+
+    assert "--yes" not in world.command("why helm -A", 3).output
+    world.command(f"{APP} --yes --force", 3)
+    assert not world.writes
+
+
 def test_delete_hook_that_can_make_no_pod(world):
     helm.uninstalling_on_a_hook_without_pods(world)
 
