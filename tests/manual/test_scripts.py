@@ -57,6 +57,20 @@ def test_deploy_installs_and_then_unlocks(cluster, plugin, ns, tmp_path):
     assert helm.statuses() == ["superseded", "failed", "deployed"]
 
 
+def test_deploy_from_manifests_fails_early(cluster, plugin, ns):
+    (plugin.home / "app").mkdir()
+    (plugin.home / "app" / "settings.json").write_text(json.dumps(SETTINGS))
+    (plugin.home / "app" / "web.json").write_text(json.dumps(IDLE))
+    plugin.shell(f"deploy-app app -n {ns}").mentions("ready")
+
+    paused = objects.workload("Deployment", "web", None, paused=True)
+    paused["spec"]["template"]["metadata"]["labels"]["revision"] = "2"
+    (plugin.home / "app" / "web.json").write_text(json.dumps(paused))
+
+    assert "paused" in plugin.shell(f"deploy-app app -n {ns}", code=3).stderr
+    assert not cluster.our_writes(ns)
+
+
 def test_cron_scan_speaks_only_when_it_must(cluster, plugin, ns):
     cluster.create_deleting(held("notes", ns))
     rules = [access.rule(["configmaps"], access.READ, [""])]
