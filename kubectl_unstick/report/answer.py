@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding, Plan, State, in_order, walk
-from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.kinds import RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.steps import risk_names
@@ -86,8 +86,9 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
         lines.append(f"It last wrote: {wrote[-1]}")
     possible = [plan for plan in plans if fix and not plan.having(State.BLOCKED)]
     if steps := _fix(possible, first.ref):
-        # Our steps do not cure a workload's own trouble.
-        advice = _advice([first]) if first.cause.is_ailment else ""
+        # Our steps cure neither a workload's own trouble, nor what a helm has waited for.
+        is_left = first.cause.is_ailment or any(each.target.kind == RELEASE for each in plans)
+        advice = _advice([first]) if is_left and not first.steps else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     advice = _advice([first, *(blocked or found)])
