@@ -28,7 +28,7 @@ from kubectl_unstick.planning.survey import survey
 from kubectl_unstick.run import consent
 from kubectl_unstick.run.selection import left_out, note_ignored, resolve_targets
 from kubectl_unstick.run.session import Function, Session
-from kubectl_unstick.run.target import Target, awaited, fine, too_young
+from kubectl_unstick.run.target import Target, awaited, fine, too_young, young_locks
 
 # Bounds the memory that unfinished diagnoses hold.
 _AT_A_TIME = 500
@@ -111,6 +111,7 @@ async def _scan(session: Session) -> None:
     waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
     report.too_young = sum(plan.standing(view.now) is Standing.YOUNG for plan in waiting)
     report.unread = view.unread
+    report.note(young_locks(plans, view.now))
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
     report.groups = grouping.by_root_cause(

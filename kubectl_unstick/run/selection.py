@@ -19,7 +19,7 @@ from kubectl_unstick.model.text import count
 from kubectl_unstick.planning.ignoring import reason_to_skip
 from kubectl_unstick.planning.survey import suspects_of
 from kubectl_unstick.run.session import Session
-from kubectl_unstick.run.target import fine
+from kubectl_unstick.run.target import fine, young_locks
 
 _ALMOST_THE_SAME = 0.85
 
@@ -58,6 +58,7 @@ async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:
     if not options.selection.selects:
         return None
     if standing is not Standing.STUCK and not (standing is Standing.YOUNG and options.intent.wait):
+        session.report.note(young_locks([plan], view.now))
         session.report.too_young += standing is Standing.YOUNG
         return fine(replace(plan, exit=Exit.OK), "")
     if reason := await reason_to_skip(view, options.intent.config, plan):

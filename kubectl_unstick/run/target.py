@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, Plan, Standing, State
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Needs, Outcome
@@ -118,6 +119,16 @@ def too_young(plan: Plan, now: float) -> str:
     return (
         f"too young to count as stuck for another {format_duration(left)}{live} (see --older-than)"
     )
+
+
+def young_locks(plans: Iterable[Plan], now: float) -> list[str]:
+    """Notes. Even a young lock refuses the next helm, so it is named and not only counted."""
+    return [
+        f"{plan.target.described}: {each.held_by}: {each.detail}"
+        for plan in plans
+        if plan.target.kind == RELEASE and plan.standing(now) is Standing.YOUNG
+        for each in plan.findings[:1]
+    ]
 
 
 def awaited(plan: Plan) -> str:
