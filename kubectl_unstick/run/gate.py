@@ -15,10 +15,10 @@ from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import Mode
 from kubectl_unstick.model.errors import Exit, NotFoundError, OutOfTimeError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State, walk
-from kubectl_unstick.model.kinds import RELEASE, Kind
+from kubectl_unstick.model.kinds import JOB, POD, RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
-from kubectl_unstick.model.text import count
+from kubectl_unstick.model.text import count, some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.model.waits import FINAL_RESTARTS, NO_PROGRESS, NO_PROGRESS_AT_WORK, WaitFor
 from kubectl_unstick.planning.planner import planner_for
@@ -83,6 +83,13 @@ class _Way:
         """Whether it only takes time, such as a pull, a Job, or an autoscaler's new node."""
         chain = self.chain
         return bool(chain) and not self.restarts and all(it.state is State.WAITING for it in chain)
+
+    def makes_progress(self, now: float) -> bool:
+        """A pod or Job may work in silence. One that crashes is no help, however it changes."""
+        if not self.is_at_work:
+            return self.moved_at == now and len(self.states) > 1 and not self.restarts
+        runs = any(each.ref.kind in (POD, JOB) for each in self.chain)
+        return runs or now < self.moved_at + WaitFor.START.seconds
 
     def observe(self, findings: Sequence[Finding], now: float) -> None:
         self.findings = findings
@@ -187,20 +194,18 @@ class _Gate:
                 self._ways.setdefault(top.ref.by_name, _Way(target))
                 found.setdefault(top.ref.by_name, []).append(top)
         done = f"{len(self.outcomes)} of {len(self._refs)} ready; " * (len(self._refs) > 1)
+        left = some([str(ref) for ref, findings in found.items() if findings], 3)
         for ref, way in self._ways.items():
             way.observe(found[ref], now)
             if (told := _AGE.sub("", way.news)) != way.told:
                 way.told = told
-                self._session.frontend.progress(f"{done}{ref}: {way.news}")
+                rest = f"; still waiting for {left}" if left and not way.findings else ""
+                self._session.frontend.progress(f"{done}{ref}: {way.news}{rest}")
 
     def _hopeless(self, now: float) -> dict[Ref, str]:
         """The targets that cannot become ready by themselves, each with the reason."""
         reasons, ways = {}, self._ways.values()
-        # One that crashes too is no help, however its state changes.
-        helping = any(
-            way.is_at_work or (way.moved_at == now and len(way.states) > 1 and not way.restarts)
-            for way in ways
-        )
+        helping = any(way.makes_progress(now) for way in ways)
         for way in ways:
             if helping:
                 way.excused_restarts = way.restarts
@@ -217,15 +222,16 @@ class _Gate:
     def _stalled(self, now: float) -> dict[Ref, str]:
         """One target often waits for another, so the progress of any counts for all."""
         options, ways = self._session.options, [it for it in self._ways.values() if it.chain]
-        if not ways or any(each.wait for way in ways for each in way.chain):
+        if not ways:
             return {}
         older_than = options.intent.older_than
         limit = NO_PROGRESS if older_than is None else older_than
-        if any(way.is_at_work for way in ways):
+        at_work = any(way.is_at_work or any(each.wait for each in way.chain) for way in ways)
+        if at_work:
             limit = math.inf if options.timeout else max(limit, NO_PROGRESS_AT_WORK)
         if now < max(way.moved_at for way in self._ways.values()) + limit:
             return {}
-        flag = "--timeout" if any(way.is_at_work for way in ways) else "--older-than"
+        flag = "--timeout" if at_work else "--older-than"
         reason = f"nothing has moved for {format_duration(limit)} (see {flag})"
         return {way.target: reason for way in ways}
 

@@ -43,7 +43,7 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     findings, notes, is_blocked = await outlook(context, release, has_trouble=bool(trouble))
     if trouble and explaining:
         names = some(list(dict.fromkeys(str(each.ref) for each in trouble)), 3)
-        failure = release.finding(Cause.HELM_WAITS_FOR, f"helm gave up, and {names} is not ready")
+        failure = release.finding(Cause.HELM_WAITS_FOR, f"the next helm would wait for {names} too")
         # A repair can go ahead all the same.
         below = awaited.giving_way(trouble) if findings else trouble
         findings = [replace(failure, state=State.WAITING, children=below), *findings]

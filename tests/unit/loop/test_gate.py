@@ -202,6 +202,11 @@ class TestAnyKind:
 
         assert 30 <= took(world, self.LINE, 5)[0] < 40
 
+    def test_paused_before_it_was_ready(self, world, oven):
+        oven["spec"] = {"paused": True}
+
+        assert "paused" in world.command(self.LINE, 3).stderr
+
     def test_its_own_words_are_the_cause(self, world, oven):
         oven["status"] = {"conditions": [{"type": "Ready", "status": "False", "message": "no gas"}]}
 
@@ -234,6 +239,15 @@ class TestRelease:
         state(world)
 
         assert took(world, self.LINE, 3)[0] < 30
+
+    def test_load_balancer_that_never_comes_excuses_no_crash_loop(self, world):
+        spec = {"type": "LoadBalancer"}
+        balancer = world.add(objects.manifest("Service", "web", "shop", spec=spec))
+        app = App(world).crash(3)
+        helm._record(world, "deployed", helm._owned(app.top), helm._owned(balancer))
+        world.clock.after(80, lambda: app.crash(4))
+
+        assert took(world, self.LINE, 3)[0] < 100
 
     def test_unread_object_is_not_ready(self, world):
         helm.deployed(world)
