@@ -7,18 +7,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kubectl_unstick.checks.helm.releases import Release
+from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, only_for_detail
-from kubectl_unstick.context import CheckContext
+from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread
 from kubectl_unstick.model.kinds import Kind
-from kubectl_unstick.model.objects import Json, Object
+from kubectl_unstick.model.objects import Json, Object, dig
 from kubectl_unstick.model.text import Advice, compact
+from kubectl_unstick.model.writes import Request
 
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _RBAC = (kinds.ROLE, kinds.CLUSTER_ROLE, kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING)
 
 
@@ -27,7 +31,7 @@ async def explain(context: CheckContext, release: Release, made: Sequence[Object
     record = release.latest.obj
     if not made or (release.last_activity or 0) > record.created_at:
         return []
-    with only_for_detail():
+    with only_for_detail() as unread:
         roles = await _roles_by_account(context.view, record.namespace)
     # Helm lists its records before it does anything else.
     needed = {("list", record.kind), ("create", record.kind)}
@@ -38,23 +42,39 @@ async def explain(context: CheckContext, release: Release, made: Sequence[Object
             held, "update", record.kind
         ):
             role = _granting(held, "create", record.kind)[0]
-            findings.append(_finding(context, account, role, record.kind))
-    return findings
+            findings.append(_of_role(context, account, role, record.kind))
+    # An account that deploys can seldom read roles, but it can ask about itself.
+    asks = unread and not findings and context.mode is not Mode.READ
+    return await _own_account(context.view, record) if asks else findings
 
 
-def _finding(context: CheckContext, account: str, role: Object, records: Kind) -> Finding:
+async def _own_account(view: View, record: Object) -> list[Finding]:
+    async def may(verb: str) -> bool:
+        right = {"verb": verb, "resource": record.kind.plural, "namespace": record.namespace}
+        reply = await view.probe(Request("POST", _REVIEWS, {"spec": {"resourceAttributes": right}}))
+        return bool(dig(reply, ("status", "allowed")))
+
+    with suppress(ApiError):
+        if await may("create") and not await may("update"):
+            advice = "if it is the account that deploys, ask for that right"
+            return [_cannot_update(record, "your account", record.kind, advice)]
+    return []
+
+
+def _of_role(context: CheckContext, account: str, role: Object, records: Kind) -> Finding:
     rule = {"apiGroups": [""], "resources": [records.plural], "verbs": ["update"]}
     patch = compact([{"op": "add", "path": "/rules/-", "value": rule}])
     grant = context.commands.kubectl("patch", *role.ref.words, "--type=json", "-p", patch)
-    return Finding(
-        role.ref,
-        Cause.HELM_CANNOT_UPDATE,
-        State.BLOCKED,
-        account,
+    advice = Advice("if that is the account that deploys, let it update them", grant)
+    return _cannot_update(role, account, records, advice)
+
+
+def _cannot_update(about: Object, account: str, records: Kind, advice: str) -> Finding:
+    detail = (
         f"{account} may create {records.plural} but lacks update on them,"
-        " so every helm that runs as it leaves its release pending",
-        advice=[Advice("if that is the account that deploys, let it update them", grant)],
+        " so every helm that runs as it leaves its release pending"
     )
+    return Finding(about.ref, Cause.HELM_CANNOT_UPDATE, State.BLOCKED, "", detail, advice=[advice])
 
 
 def _granting(roles: Sequence[Object], verb: str, kind: Kind) -> list[Object]:

@@ -113,6 +113,7 @@ def _skipped(context: CheckContext, release: Release, pending: list[Hook]) -> li
             State.INFO,
             "a delete hook",
             f"we cannot run {titles}, which may be a deliberate guard",
+            advice=[] if context.intent.no_hooks else ["to go on without it, add --no-hooks"],
             needs_flag="" if context.intent.no_hooks else "--no-hooks",
         )
     ]

@@ -11,7 +11,6 @@ from kubectl_unstick.goals.helm import upgrade
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan
-from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, allow_flag
 from kubectl_unstick.model.text import Advice, some
 
@@ -25,8 +24,7 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     running = any(hook.running for hook in unfinished)
     objects, all_read = await awaited.objects_of(context.view, release)
     unready = [finding for obj in objects for finding in await awaited.not_ready(context, obj)]
-    surveying = context.purpose is Purpose.SURVEY
-    denied = [] if cancelling or surveying else await deployers.explain(context, release, objects)
+    denied = [] if cancelling else await deployers.explain(context, release, objects)
     consequence = "helm can work on it again"
     if cancelling:
         consequence = "what was deleted stays deleted; stop any helm that still runs"

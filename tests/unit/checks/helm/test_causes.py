@@ -101,6 +101,14 @@ class TestDeployer:
         assert "cut off" not in world.command(f"why {APP}", 3).output
         assert "lacks update" in world.command(f"{APP} --yes", 0).stdout.split("unlocked")[-1]
 
+    def test_account_that_cannot_read_roles_asks_about_itself(self, world):
+        helm.pending_install(world)
+        world.forbid("roles")
+        assert "lacks update" not in answer(world)
+
+        world.forbid("secrets", "PUT")
+        assert "your account" in answer(world)
+
     @pytest.mark.parametrize("change", ["may update", "was updated", "could not deploy"])
     def test_account_that_is_not_to_blame(self, world, change):
         helm.deployer_cannot_update(world)
