@@ -107,7 +107,8 @@ class _Way:
             (each for each in self.chain if not each.children or each is self.chain[-1]),
             key=lambda each: (each.permanent, each.restarts, each.state is not State.WAITING),
         )
-        return top.detail if cause is top else f"{top.detail}; {cause.ref}: {cause.detail}"
+        # A terminal cuts the line short, so the cause comes first.
+        return top.detail if cause is top else f"{cause.detail} ({cause.ref}); {top.detail}"
 
 
 class _Gate:
