@@ -9,6 +9,7 @@ import inspect
 from support.stuck import (
     admission,
     cron_jobs,
+    deletions,
     drains,
     finalizers,
     helm,
@@ -20,7 +21,17 @@ from support.stuck import (
 # Every public function of these modules, by a name such as "storage/claim_in_use".
 STATES = {
     f"{module.__name__.rpartition('.')[2]}/{name}": function
-    for module in (admission, cron_jobs, drains, finalizers, helm, namespaces, storage, workloads)
+    for module in (
+        admission,
+        cron_jobs,
+        deletions,
+        drains,
+        finalizers,
+        helm,
+        namespaces,
+        storage,
+        workloads,
+    )
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 }
