@@ -8,6 +8,7 @@ import inspect
 
 from support.stuck import (
     admission,
+    containers,
     cron_jobs,
     deletions,
     drains,
@@ -23,6 +24,7 @@ STATES = {
     f"{module.__name__.rpartition('.')[2]}/{name}": function
     for module in (
         admission,
+        containers,
         cron_jobs,
         deletions,
         drains,
