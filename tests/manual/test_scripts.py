@@ -64,7 +64,7 @@ def test_deploy_from_manifests_fails_early(cluster, plugin, ns):
     plugin.shell(f"deploy-app app -n {ns}").mentions("ready")
 
     paused = objects.workload("Deployment", "web", None, paused=True)
-    paused["spec"]["template"]["metadata"]["labels"]["revision"] = "2"
+    paused["spec"]["template"]["metadata"]["annotations"] = {"revision": "2"}
     (plugin.home / "app" / "web.json").write_text(json.dumps(paused))
 
     assert "paused" in plugin.shell(f"deploy-app app -n {ns}", code=3).stderr
