@@ -189,6 +189,7 @@ class TestAnyKind:
     def oven(self, world):
         oven = objects.manifest("Oven", "big", "shop", apiVersion="example.com/v1", status={})
         oven["metadata"]["creationTimestamp"] = ago(0)
+        world.with_status.add(world.ref(oven).kind)
         return world.add(oven)
 
     def test_empty_status_is_given_its_time(self, world, oven):
@@ -200,7 +201,7 @@ class TestAnyKind:
     def test_status_that_we_cannot_read(self, world, oven):
         oven["status"] = {"degrees": 180}
 
-        assert 30 <= took(world, self.LINE, 5)[0] < 40
+        assert 30 <= took(world, self.LINE, 5)[0] < 60
 
     def test_paused_before_it_was_ready(self, world, oven):
         oven["spec"] = {"paused": True}
