@@ -115,20 +115,21 @@ async def trouble_of(context: CheckContext, hook: Hook) -> list[Finding]:
     """Why its Job or pod has not ended, or has failed."""
     if hook.live is None or hook.live.deleting or not (hook.unfinished or hook.failure):
         return []
-    return await awaited.not_ready(context, hook.live)
+    again = ["mend the cause; the next helm runs the hook again"]
+    found = await awaited.not_ready(context, hook.live)
+    return [replace(each, advice=again) if each.cause is Cause.FAILED else each for each in found]
 
 
 def describe(hook: Hook, trouble: Sequence[Finding], holders: Sequence[Finding] | None) -> Finding:
     """With `holders`, which are what will hold its deletion, it is to be deleted."""
     assert hook.live
-    state = (
-        "is running" if hook.running else "has not finished" if hook.unfinished else "is left over"
-    )
+    ended = f"has failed: {hook.failure}" if hook.failure else "is left over"
+    state = "is running" if hook.running else "has not finished" if hook.unfinished else ended
     # Its own row would only say the same again.
     below = [
         each
         for top in awaited.giving_way(trouble)
-        for each in (top.children if top.cause is Cause.NOT_READY else [top])
+        for each in (top.children if top.cause in (Cause.NOT_READY, Cause.FAILED) else [top])
     ]
     finding = Finding(
         hook.live.ref,
