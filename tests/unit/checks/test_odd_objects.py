@@ -20,6 +20,7 @@ from kubectl_unstick.run.session import Clock, Session
 from support import memory, objects
 from support import memory_states as given
 from support import memory_workloads as running
+from support.stuck import cron_jobs
 
 ODD = (None, 7, True, "text", [], ["text"], [{}], {}, {"key": None})
 # The server guarantees the form of these, for every kind.
@@ -29,6 +30,7 @@ ROUNDS = 5
 
 def troubled(world):
     """Suspects for every check in the registry."""
+    cron_jobs.job_hangs(world)
     running.node(world, unschedulable=True, taints=[{"key": "karpenter.sh/disrupted"}])
     given.deleted(running.node(world, "n2", "Unknown"))["metadata"]["finalizers"] = ["a.example/b"]
     rule = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["n1"]}
