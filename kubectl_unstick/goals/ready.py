@@ -103,7 +103,7 @@ async def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> l
     mixed = len({(each.permanent, each.restarts >= FINAL_RESTARTS) for each in ends}) > 1
     if obj.kind in _ROLLS and (not is_observed(obj) or (replicas(obj).outdated and mixed)):
         # The pods that fail may be the very ones that this rollout replaces.
-        return [top.changed(lambda it: replace(it, permanent=False, restarts=0)) for top in found]
+        return [top.changed(_forgiven) for top in found]
     return found
 
 
@@ -118,6 +118,10 @@ async def _unless_running(context: CheckContext, finding: Finding) -> Finding:
     return replace(
         finding, children=below, restarts=FINAL_RESTARTS - 1 if runs else finding.restarts
     )
+
+
+def _forgiven(finding: Finding) -> Finding:
+    return replace(finding, permanent=False, restarts=0) if finding.ref.kind == POD else finding
 
 
 def _never(finding: Finding) -> Finding:

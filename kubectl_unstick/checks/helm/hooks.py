@@ -162,7 +162,7 @@ async def explain_failure(context: CheckContext, release: Release, hook: Hook) -
         advice.append(Advice("read why in its log", log))
     if hook.live and hook.blocks_retry:
         delete = commands.kubectl("delete", *hook.live.ref.words)
-        advice.append(Advice("then delete it, because helm cannot replace it", delete))
+        advice.append(Advice("delete it before you retry, because helm cannot replace it", delete))
     if await flux.managing(context.view, release):
         advice.append("once the hook is content, Flux can uninstall the release")
     else:

@@ -61,8 +61,12 @@ async def with_undo(
     changed = list(_changes(serving[1], workload.get("spec.template"))) if serving else []
     if not (serving and changed):
         return findings
+    news = f"only the new revision fails. It changed {some(changed, 3)}"
+    # One who asks about the release is offered `helm rollback`, which keeps its records true.
+    if not context.is_target and "meta.helm.sh/release-name" in workload.annotations:
+        return [replace(it, advice=[*it.advice, news]) if it.ref in refs else it for it in findings]
     undo = Advice(
-        f"only the new revision fails. It changed {some(changed, 3)}. To go back",
+        f"{news}. To go back",
         context.commands.kubectl(
             "rollout", "undo", *workload.ref.words, f"--to-revision={serving[0]}"
         ),

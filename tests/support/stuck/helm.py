@@ -1,6 +1,7 @@
 """Helm releases."""
 
 import base64
+import copy
 import gzip
 import json
 
@@ -82,6 +83,10 @@ def _rollout(world, status):
     running.node(world)
     running.pod(world, old, ready=True)
     new = running.workload(world, "ReplicaSet", "web-2", owner=web)
+    old["spec"] = copy.deepcopy(old["spec"])
+    old["spec"]["template"]["spec"]["containers"][0]["image"] = "app.invalid/app:good"
+    for number, each in enumerate((old, new), 1):
+        each["metadata"]["annotations"] = {"deployment.kubernetes.io/revision": str(number)}
     running.pod(world, new, "web-2-a", waiting="InvalidImageName")
     _record(world, "deployed", _owned(web))
     _record(world, status, web, revision=2)

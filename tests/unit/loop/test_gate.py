@@ -136,6 +136,12 @@ def test_broken_pod_that_the_rollout_replaces_is_no_reason_to_fail(world):
     took(world, WEB, 0)
 
 
+def test_paused_rollout_ends_it_whatever_its_pods_do(world):
+    App(world, status={"replicas": 2}, paused=True)
+
+    assert took(world, WEB, 3)[0] < 30
+
+
 def test_pod_that_is_ready_for_a_moment_does_not_pass(world):
     app = App(world)
     app.get_ready()

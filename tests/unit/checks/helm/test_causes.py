@@ -21,7 +21,8 @@ def test_old_pod_that_is_ready_does_not_hide_the_new_one(world, state):
     state(world)
 
     assert "pod/web-2-a" in answer(world).splitlines()[0]
-    world.command("why helm -A", 3)
+    told = world.command("why helm -A", 3).output
+    assert "only the new revision fails" in told and "rollout undo" not in told
 
     output = world.command(f"{APP} --yes --older-than 1m", 0).output
 
