@@ -79,6 +79,7 @@ class Cause(Enum):
     VOLUME_PINNED = "volume-pinned"
     CLAIM_MISSING = "claim-missing"
     CLAIM_DELETING = "claim-deleting"
+    RUNS_SKIPPED = "runs-skipped"
     # Objects of any kind
     STATUS_NOT_READY = "status-not-ready", Trait.AILMENT
     STATUS_SILENT = "status-silent", Trait.AILMENT
@@ -132,6 +133,7 @@ class Cause(Enum):
     HELM_HOOK = "helm-hook", Trait.USER
     HELM_DELETE_HOOK = "helm-delete-hook"
     HELM_WAITS_FOR = "helm-waits-for"
+    HELM_CANNOT_UPDATE = "helm-cannot-update"
     HELM_OBJECT = "helm-object", Trait.USER
     HELM_ORPHANS = "helm-orphans", Trait.COUNTS
     HELM_RECORDS = "helm-records"

@@ -9,6 +9,7 @@ import inspect
 from support.stuck import (
     admission,
     containers,
+    cron_jobs,
     deletions,
     drains,
     finalizers,
@@ -25,6 +26,7 @@ STATES = {
     for module in (
         admission,
         containers,
+        cron_jobs,
         deletions,
         drains,
         finalizers,
