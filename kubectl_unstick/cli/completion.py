@@ -17,7 +17,7 @@ from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, risk_names
 from kubectl_unstick.model.text import visible
-from kubectl_unstick.run import selection
+from kubectl_unstick.run import selection, what_if
 from kubectl_unstick.run.history import History
 
 NO_FILES, FILES = ":4", ":0"
@@ -64,10 +64,13 @@ def _words(line: arguments.CommandLine, typed: str) -> list[str]:
         runs = History(arguments.backup_dir(line.value("--backup-dir"))).runs
         more = subcommand.takes(len(words) + 1)
         return [run.id for run in runs if more and run.id not in words]
+    if subcommand.verbs and not line.verb:
+        return list(subcommand.verbs)
     kind, slash, _ = typed.partition("/")
-    kind = kind if slash else subcommand.type or next(iter(words), "")
+    kind = kind if slash else line.type or next(iter(words), "")
     if kind and "/" not in kind:
-        names = _ask(line, lambda view, namespace: selection.stuck_names(view, kind, namespace))
+        listed = what_if.names if line.verb else selection.stuck_names
+        names = _ask(line, lambda view, namespace: listed(view, kind, namespace))
         return [f"{kind}/{each}" if slash else each for each in names if each not in words]
     ours = (
         list(SUBCOMMANDS) if not name else ["helm"] if subcommand.purpose is Purpose.EXPLAIN else []

@@ -101,7 +101,8 @@ def _run(line: arguments.CommandLine, console: Console) -> int:
     except UsageError as error:
         command = f"kubectl unstick {line.name}".rstrip()
         raise UsageError(f"{error} (see {command} --help)") from None
-    if options.purpose is Purpose.SURVEY and options.tabular and console.style(STDOUT).width:
+    is_read = options.output == "markdown" or (options.tabular and console.style(STDOUT).width)
+    if options.purpose in (Purpose.SURVEY, Purpose.PREDICT) and is_read:
         # A person will paste these commands, and should see each plan and be asked.
         options = options._replace(commands=options.commands._replace(asking=True))
     if options.contexts:

@@ -35,7 +35,7 @@ MEANINGS = {
     Risk.APISERVICE: "deletes a dead APIService",
     Risk.LIVE_WEBHOOK: "exempts the blocked objects from a working webhook, which may be a policy",
     Risk.IN_USE: "stops, deletes or unprotects something that is in use",
-    Risk.ORPHANS: "leaves objects behind, in etcd or without a Helm record",
+    Risk.ORPHANS: "leaves objects behind: in etcd, or without their Helm record or controller",
     Risk.NODE_DOWN: "takes your word that the node is off, or its disk detached",
     Risk.DATA_LOSS: "can destroy stored data or give it away",
 }

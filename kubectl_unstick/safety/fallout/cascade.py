@@ -24,6 +24,7 @@ from kubectl_unstick.kube.storage import (
     volume_ref,
     volumes_in,
 )
+from kubectl_unstick.kube.webhooks import is_dead_api
 from kubectl_unstick.kube.workloads import drops_claim, is_out_of_range
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Effect
@@ -59,6 +60,12 @@ class Fallout:
     volumes: set[Ref] = field(default_factory=set)
     # The places, such as "the claims of namespace shop", behind which more data may be lost.
     unread: set[str] = field(default_factory=set)
+
+    def first_cause(self, ref: Ref) -> Ref:
+        """The object that was named, and that takes this one along."""
+        while because := self.deleted.get(ref, (None, None))[1]:
+            ref = because
+        return ref
 
 
 class Cascade:
@@ -171,8 +178,12 @@ async def volume_behind(cascade: Cascade, claim: Object) -> None:
     name = kind.name_in(whole) if whole else ""
     for current in await served(view, [kind.kind]) if name else []:
         ref = Ref(current, "", name)
-        cascade.expose(ref)
         volume = await view.get(ref)
+        holder = kind.claim_of(volume) if volume else None
+        # Any claim can name a volume that is somebody else's.
+        if holder and holder.uid and holder.by_name != claim.ref.by_name:
+            continue
+        cascade.expose(ref)
         destroyed = (
             cascade.context.intent.delete_volumes and volume and kind.policy(volume) == "Delete"
         )
@@ -259,6 +270,9 @@ async def volume_of(cascade: Cascade, attachment: Object) -> None:
 
 async def terminating_namespaces(cascade: Cascade, service: Object) -> None:
     """A dead APIService holds them all."""
+    whole = await in_full(cascade.view, service)
+    if whole and not is_dead_api(whole):
+        return
     namespaces = await cascade.view.objects(NAMESPACE, whole=False)
     cascade.add((each for each in namespaces or [] if each.deleting), service.ref)
 
@@ -332,6 +346,12 @@ async def fallout_of(context: CheckContext, plan: Plan) -> Fallout:
             ("fallout", *scopes), lambda: _of_namespace(Cascade(context), steps[0])
         )
     return await _of_plan(Cascade(context), plan, steps)
+
+
+async def fallout_of_deleting(context: CheckContext, objects: Iterable[Object]) -> Fallout:
+    cascade = Cascade(context)
+    cascade.add(objects, None)
+    return await _settle(cascade)
 
 
 def _stays_inside(step: Step) -> bool:

@@ -12,7 +12,7 @@ from kubectl_unstick.model.findings import AlsoDeleted, Finding, Plan, State
 from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import some
+from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of
 from kubectl_unstick.safety.retain import protection, unprotected
 
@@ -50,9 +50,30 @@ async def with_fallout(context: CheckContext, plan: Plan, setting_off: Plan | No
         for ref in direct
         if ref.kind in _CONTAINERS and ref.uid and ref.by_name != plan.target.by_name
     }
-    if grave:
-        plan = plan.changed(lambda finding: _with_data_loss(finding, grave))
+    plan = _with_risk(plan, grave, Risk.DATA_LOSS, "takes other people's objects with it")
+    if context.intent.remove or any(each.cause is Cause.HELM_OBJECT for each in plan.chain):
+        plan = await _with_breaks(context, plan, fallout)
     return replace(plan.plus(findings), also_deleted=shown)
+
+
+async def _with_breaks(context: CheckContext, plan: Plan, fallout: Fallout) -> Plan:
+    """For a plan that starts a deletion, and so can take away what other objects rely on."""
+    from kubectl_unstick.safety.fallout.aftermath import Aftermath
+
+    aftermath = Aftermath(context, fallout)
+    findings, stranding = [], set()
+    for told, lost, finalizer in await aftermath.breaks():
+        delete = context.commands.kubectl("delete", *told.ref.words)
+        advice = [Advice("if it may go, delete it first, while its controller runs", delete)]
+        findings.append(
+            Finding(
+                told.ref, told.cause, State.INFO, "", told.detail, advice=advice * bool(finalizer)
+            )
+        )
+        if finalizer and (part := aftermath.gone.get(lost.by_name)):
+            stranding.add(fallout.first_cause(part.ref))
+    consequence = "objects that carry its finalizer can no longer be deleted"
+    return _with_risk(plan, stranding, Risk.ORPHANS, consequence).plus(findings)
 
 
 def forces_nothing(plan: Plan) -> bool:
@@ -110,15 +131,14 @@ def _taken_along(gone: AlsoDeleted) -> Finding:
     return Finding(gone.ref, Cause.TAKEN_ALONG, State.INFO, "", detail, steps=[step])
 
 
-def _with_data_loss(finding: Finding, grave: set[Ref]) -> Finding:
-    steps = [
-        replace(
-            step,
-            consequence="takes other people's objects with it",
-            risks=step.risks | {Risk.DATA_LOSS},
-        )
-        if step.ref in grave and step.action.effect is Effect.DELETES
-        else step
-        for step in finding.steps
-    ]
-    return replace(finding, steps=steps)
+def _with_risk(plan: Plan, deleted: set[Ref], risk: Risk, consequence: str) -> Plan:
+    def change(finding: Finding) -> Finding:
+        steps = [
+            replace(step, consequence=consequence, risks=step.risks | {risk})
+            if step.ref in deleted and step.action.effect is Effect.DELETES
+            else step
+            for step in finding.steps
+        ]
+        return replace(finding, steps=steps)
+
+    return plan.changed(change) if deleted else plan

@@ -1,0 +1,151 @@
+"""What `kubectl delete` would destroy, hang on and break, and an order that works."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import required
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.goals.what_if import losses
+from kubectl_unstick.goals.what_if.hangs import Hang, hangs_of
+from kubectl_unstick.kube.crds import crd_of
+from kubectl_unstick.kube.owners import FOREGROUND, ORPHAN
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import NotFoundError
+from kubectl_unstick.model.forecast import Forecast
+from kubectl_unstick.model.kinds import CRD, NAMESPACE
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.steps import Risk, allow_flag
+from kubectl_unstick.model.text import Advice, count
+from kubectl_unstick.safety.fallout.aftermath import Aftermath, Break, named_together
+from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of_deleting
+
+_POLICY_FINALIZERS = {"foreground": [FOREGROUND], "orphan": [ORPHAN]}
+
+
+async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
+    found = [required(each) for each in await side_by_side(map(context.view.get, targets))]
+    for ref, obj in zip(targets, found):
+        if obj is None and not context.ignore_not_found:
+            raise NotFoundError(f"{ref.described} not found")
+    objects = list(filter(None, found))
+    what = objects[0].ref.described if len(objects) == 1 else count(len(objects), "object")
+    answer, freeing = await of_deleting(context, f"deleting {what}", objects)
+    # The way may have deleted some by then, and must get past a hang to free it.
+    flags = [*cascade_flag(context), "--ignore-not-found", *["--wait=false"] * bool(freeing)]
+    commands = [
+        Advice("delete it", context.commands.kubectl("delete", *words, *flags))
+        for words in named_together(obj.ref for obj in objects)
+    ]
+    return replace(answer, way=[*answer.way, *commands, *freeing] if answer.way or freeing else [])
+
+
+def cascade_flag(context: CheckContext) -> list[str]:
+    policy = context.intent.cascade
+    return [f"--cascade={policy}"] if policy in _POLICY_FINALIZERS else []
+
+
+async def of_deleting(
+    context: CheckContext, question: str, objects: Sequence[Object]
+) -> tuple[Forecast, list[Advice]]:
+    """Its way ends before the deletion. The second result is what comes after that."""
+    objects = [_with_policy(obj, context.intent.cascade) for obj in objects]
+    context.view.remember(objects)
+    fallout = await fallout_of_deleting(context, objects)
+    aftermath = Aftermath(context, fallout)
+    (destroyed, notes), hangs, breaks = await asyncio.gather(
+        losses.of(context, fallout), hangs_of(context, objects, aftermath), aftermath.breaks()
+    )
+    told = {each.ref.by_name for each in destroyed}
+    answer = Forecast(
+        question,
+        [obj.ref for obj in objects],
+        destroyed,
+        [obj.ref for ref, obj in aftermath.gone.items() if ref not in told],
+        [each.prediction for each in hangs],
+        [each.prediction for each in breaks],
+        await _preparation(context, fallout, aftermath, hangs, breaks),
+        notes,
+        sorted(fallout.unread),
+    )
+    return answer, _freeing(context, fallout, aftermath, hangs)
+
+
+def _with_policy(obj: Object, policy: str) -> Object:
+    """With the finalizers that the server leaves on it. It ignores the policy for a CRD."""
+    if obj.kind == CRD:
+        return obj
+    others = [name for name in obj.finalizers if name not in (FOREGROUND, ORPHAN)]
+    metadata = {**obj.raw["metadata"], "finalizers": others + _POLICY_FINALIZERS.get(policy, [])}
+    return replace(obj, raw={**obj.raw, "metadata": metadata})
+
+
+async def _preparation(
+    context: CheckContext,
+    fallout: Fallout,
+    aftermath: Aftermath,
+    hangs: list[Hang],
+    breaks: list[Break],
+) -> list[str]:
+    """What to do before the deletion, while controllers and backends still run."""
+    early = [ref for each in hangs for ref in each.delete_first]
+    stranded = [each.prediction.ref for each in breaks if each.finalizer]
+    callers = [
+        each.prediction.ref for each in breaks if each.prediction.cause is Cause.BACKEND_GOES
+    ]
+    # To delete those that would have stayed can reach further volumes.
+    objects = await side_by_side(context.view.get(ref, whole=False) for ref in stranded)
+    further = await fallout_of_deleting(context, [obj for obj in objects if obj])
+
+    def deleting(why: str, refs: list[Ref]) -> list[Advice]:
+        return [
+            Advice(why, context.commands.kubectl("delete", *words, "--ignore-not-found"))
+            for words in named_together(refs)
+        ]
+
+    return [
+        *await losses.retaining(context, fallout.volumes | further.volumes),
+        *dict.fromkeys(advice for each in hangs for advice in each.before),
+        *deleting("delete these while their controller still runs, and wait", early),
+        *deleting(
+            "these would stay without a controller. If you need them, stop here."
+            " If not, delete them now, and wait",
+            stranded,
+        ),
+        *deleting(
+            "delete what would call a backend that has gone",
+            [ref for ref in callers if ref.kind != CRD],
+        ),
+        *(
+            f"give {ref} another conversion webhook, or delete it with all its objects"
+            for ref in callers
+            if ref.kind == CRD
+        ),
+    ]
+
+
+def _freeing(
+    context: CheckContext, fallout: Fallout, aftermath: Aftermath, hangs: list[Hang]
+) -> list[Advice]:
+    """What cannot be mended beforehand is ours to free, with all the guards of a plan."""
+    needs: dict[Ref, set[Risk]] = {}
+    named = {ref.by_name for ref, (_, because) in fallout.deleted.items() if because is None}
+    # With Retain, these no longer go.
+    kept = fallout.volumes - named
+    for hang in hangs:
+        ref = hang.prediction.ref.by_name
+        if hang.risks is not None and ref not in kept:
+            around = (Ref(NAMESPACE, "", ref.namespace), crd_of(ref.kind))
+            target = next((each for each in around if each in aftermath.gone), ref)
+            needs.setdefault(target, set()).update(hang.risks)
+    # Whether to overrule a controller is for the user to say, once it does hang.
+    consent = allow_flag(
+        {risk for each in needs.values() for risk in each} - {Risk.LIVE_CONTROLLER}
+    )
+    return [
+        Advice("free what hangs", context.commands.unstick(*words, "--wait", "--yes", *consent))
+        for words in named_together(needs)
+    ]

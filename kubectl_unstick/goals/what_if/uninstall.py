@@ -1,0 +1,150 @@
+"""What `helm uninstall` would do: the deletion of a release's objects, between its hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kubectl_unstick.checks.helm import hooks, manifests
+from kubectl_unstick.checks.helm.releases import UNINSTALLED, Release, owns, read
+from kubectl_unstick.cluster.view import only_for_detail
+from kubectl_unstick.context import CheckContext
+from kubectl_unstick.goals.what_if.deletion import cascade_flag, of_deleting
+from kubectl_unstick.model import kinds
+from kubectl_unstick.model.actions import Action
+from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.errors import NotFoundError
+from kubectl_unstick.model.forecast import Forecast, Prediction
+from kubectl_unstick.model.objects import Json, Object, Ref, dig
+from kubectl_unstick.model.steps import Step
+from kubectl_unstick.model.text import Advice, some
+from kubectl_unstick.model.writes import Create
+from kubectl_unstick.safety.admission.probes import Reason, refusals
+
+# Where a pod's spec names what it cannot start without.
+_NEEDS = {
+    "configMap": (kinds.CONFIG_MAP, "name"),
+    "configMapRef": (kinds.CONFIG_MAP, "name"),
+    "configMapKeyRef": (kinds.CONFIG_MAP, "name"),
+    "secret": (kinds.SECRET, "secretName"),
+    "secretRef": (kinds.SECRET, "name"),
+    "secretKeyRef": (kinds.SECRET, "name"),
+    "persistentVolumeClaim": (kinds.CLAIM, "claimName"),
+}
+
+
+async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
+    releases = []
+    for ref in targets:
+        if release := await read(context.view, ref, context.intent.helm_driver):
+            releases.append(release)
+        elif not context.ignore_not_found:
+            raise NotFoundError(f"{ref.described} not found")
+    # After `helm uninstall --keep-history`, only the records are left to delete.
+    installed = [each for each in releases if each.latest.status != UNINSTALLED]
+    objects, notes = [], []
+    for release in installed:
+        live = await manifests.live(
+            context.view, await manifests.entries(context.view, release.latest)
+        )
+        going = [obj for entry, obj in live if not entry.keep]
+        objects += going
+        if kept := [str(obj.ref) for entry, obj in live if entry.keep]:
+            notes.append(f"Not deleted by helm, because of {manifests.KEEP_POLICY}: {some(kept)}")
+        if others := [str(obj.ref) for obj in going if not owns(release.owner, obj)]:
+            notes.append(f"Not the release's any more, so only some helms delete: {some(others)}")
+    question = f"uninstalling {some([each.ref.described for each in releases]) or 'nothing'}"
+    answer, freeing = await of_deleting(context, question, objects)
+    # They are not named on the command line, so a Namespace or a CRD among them is taken along.
+    along = [
+        Prediction(obj.ref, Cause.TAKEN_ALONG, "it is in the release's manifest")
+        for obj in objects
+        if obj.kind in (kinds.NAMESPACE, kinds.CRD) and not obj.deleting
+    ]
+    gone = {ref.by_name for ref in (*answer.rest, *(each.ref for each in answer.destroyed))}
+    commands, stuck = [], []
+    for release in releases:
+        runs_hooks = release in installed and not context.intent.no_hooks
+        failing = await _failing_hooks(context, release, gone) if runs_hooks else []
+        commands.append(_command(context, release, hooks_fail=bool(failing)))
+        stuck += failing
+    return replace(
+        answer,
+        targets=[each.ref for each in releases],
+        destroyed=[*answer.destroyed, *along],
+        rest=[ref for ref in answer.rest if ref not in {each.ref for each in along}],
+        hangs=[*stuck, *answer.hangs],
+        way=[*answer.way, *commands, *freeing] if answer.way or freeing or stuck else [],
+        notes=[*notes, *answer.notes],
+    )
+
+
+def _command(context: CheckContext, release: Release, *, hooks_fail: bool) -> Advice:
+    flags = [*cascade_flag(context), *["--no-hooks"] * (hooks_fail or context.intent.no_hooks)]
+    command = release.helm(context.commands, "uninstall", release.ref.name, *flags)
+    text = "do the work of its hooks yourself, and uninstall without them"
+    return Advice(text if hooks_fail else "uninstall it", command)
+
+
+async def _failing_hooks(
+    context: CheckContext, release: Release, gone: set[Ref]
+) -> list[Prediction]:
+    record, found = release.latest, []
+    known = {hook.title: hook for hook in await hooks.hooks_of(context, record)}
+    made: set[Ref | None] = set()
+    for event in ("pre-delete", "post-delete"):
+        entries = [
+            entry
+            for hook in record.hooks
+            if event in (hook.get("events") or ())
+            for entry in await manifests.entries_in(context.view, record, hook.get("manifest"))
+        ]
+        made.update(entry.ref for entry in entries)
+        for entry in entries:
+            if entry.ref is None:
+                ref, why = release.ref, f"the server has no kind for {entry.title}"
+            elif known[str(entry.ref)].blocks_retry:
+                ref, why = entry.ref, "an earlier run left it, and helm cannot replace it"
+            else:
+                by_then = gone if event == "post-delete" else set()
+                hook = Object(entry.ref.kind, entry.content)
+                ref, why = entry.ref, await _cannot_start(context, entry.ref, hook, made, by_then)
+            if why:
+                found.append(Prediction(ref, Cause.HELM_DELETE_HOOK, f"{event} hook: {why}"))
+    return found
+
+
+async def _cannot_start(
+    context: CheckContext, ref: Ref, hook: Object, made: set[Ref | None], gone: set[Ref]
+) -> str:
+    """`made` is what the hooks bring along themselves."""
+    pod = {kinds.JOB: hook.get("spec.template"), kinds.POD: hook.raw}.get(ref.kind)
+    spec = dig(pod, ("spec",))
+    if not isinstance(spec, dict):
+        return ""
+    account = Ref(kinds.SERVICE_ACCOUNT, ref.namespace, spec.get("serviceAccountName") or "default")
+    for need in (account, *_needs(ref.namespace, spec)):
+        if need in gone and need not in made:
+            return f"it needs {need}, which helm has deleted by then"
+        if need not in made and await context.view.get(need, whole=False) is None:
+            return f"it needs {need}, which does not exist"
+    if account in made:
+        return ""
+    metadata = {"generateName": "hook-", "labels": dig(pod, ("metadata", "labels"))}
+    write = Create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    step = Step(Action.CREATE, Ref(kinds.POD, ref.namespace, ""), "create", write=write)
+    with only_for_detail():
+        refusal = (await refusals(context, [step], ())).get(step)
+    if refusal is None or refusal.reason is Reason.FORBIDDEN:
+        return ""
+    return f"its pod is refused: {refusal.said}"
+
+
+def _needs(namespace: str, value: Json | list[Json]) -> Iterator[Ref]:
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if key in _NEEDS and isinstance(inner, dict) and not inner.get("optional"):
+            kind, field = _NEEDS[str(key)]
+            if name := inner.get(field) or inner.get("name"):
+                yield Ref(kind, namespace, str(name))
+        elif isinstance(inner, (dict, list)):
+            yield from _needs(namespace, inner)

@@ -1,0 +1,83 @@
+"""`what-if`: finds the targets, asks the question once, and sends only reads and dry runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View, recording, required
+from kubectl_unstick.context import Mode
+from kubectl_unstick.goals.what_if import deletion, drain, uninstall
+from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.forecast import Forecast
+from kubectl_unstick.model.kinds import RELEASE
+from kubectl_unstick.model.objects import Ref
+from kubectl_unstick.model.results import Outcome
+from kubectl_unstick.planning.survey import suspects_of
+from kubectl_unstick.run.selection import kind_named, resolve_targets
+from kubectl_unstick.run.session import Session
+from kubectl_unstick.run.target import Target
+
+_QUESTIONS = {
+    "delete": deletion.forecast,
+    "uninstall": uninstall.forecast,
+    "drain": drain.forecast,
+}
+
+
+async def what_if(session: Session) -> None:
+    await session.in_time(_answer(session))
+
+
+async def _answer(session: Session) -> None:
+    view, options, report = session.cluster.view(), session.options, session.report
+    refs = await _targets(session, view)
+    if options.verb == "delete" and any(ref.kind == RELEASE for ref in refs):
+        raise UsageError("for a Helm release, ask: kubectl unstick what-if uninstall RELEASE")
+    view.focus_on(ref.scope_name for ref in refs)
+
+    async def ask(targets: Sequence[Ref]) -> Forecast:
+        context = session.context(view, Mode.PROBE, Target(targets[0]))
+        # Nobody sets Retain for the user.
+        context = replace(context, intent=context.intent._replace(delete_volumes=True))
+        with recording() as failed:
+            forecast = await _QUESTIONS[options.verb](context, targets)
+        unread = sorted({each.resource for each in failed if each.may_hide_objects})
+        return replace(forecast, unread=unread or forecast.unread)
+
+    # Objects are deleted together, and may need each other. Nodes are drained one at a time.
+    groups = [[ref] for ref in refs] if options.verb == "drain" else [refs]
+    report.forecasts = await side_by_side(map(ask, filter(None, groups)))
+    report.unread, report.error = view.unread, view.bug
+    for forecast, targets in zip(report.forecasts, groups):
+        code, verdict = forecast.exit(options.consent.allowed), forecast.verdict
+        report.outcomes += [Outcome(ref, code, verdict) for ref in forecast.targets or targets]
+
+
+async def _targets(session: Session, view: View) -> list[Ref]:
+    """`-l`, `--all` and `-A` take every object that fits, as they do for kubectl."""
+    selection = session.options.selection
+    if selection.type == RELEASE.type and (selection.selects or selection.manifests):
+        raise UsageError("what-if uninstall takes only the names of releases")
+    if selection.type and selection.manifests:
+        raise UsageError("-f and -k are only for what-if delete")
+    if not selection.selects:
+        return await resolve_targets(session)
+    objects = []
+    for typed, _ in selection.named():
+        kind = await kind_named(view, typed)
+        scope = "" if selection.all_namespaces or not kind.namespaced else session.namespace
+        objects += required(await view.objects(kind, scope, labels=selection.labels))
+    view.remember(objects)
+    return [obj.ref for obj in objects]
+
+
+async def names(view: View, typed: str, namespace: str) -> list[str]:
+    """For completion."""
+    kind = await kind_named(view, typed)
+    if kind == RELEASE:
+        return [
+            ref.name for ref in await suspects_of(view, kind, namespace, "", every_release=True)
+        ]
+    return [obj.name for obj in required(await view.objects(kind, namespace, whole=False))]
