@@ -64,8 +64,17 @@ class CommandLine:
         return SUBCOMMANDS.get(self.name, ANY_TYPE)
 
     @property
+    def verb(self) -> str:
+        second = "".join(self.words[1:2]).lower()
+        return second if second in self.subcommand.verbs else ""
+
+    @property
+    def type(self) -> str:
+        return self.subcommand.verbs.get(self.verb, self.subcommand.type)
+
+    @property
     def operands(self) -> list[str]:
-        return self.words[1:] if self.name else self.words
+        return self.words[bool(self.name) + bool(self.verb) :]
 
     def has(self, name: str) -> bool:
         return any(name == given for given, _ in self.flags)
@@ -148,6 +157,8 @@ def parse(line: CommandLine) -> Options:
         if len(given) > 1:
             raise UsageError(f"{name} is given as {' and '.join(given)}, but can take only one")
     subcommand = line.subcommand
+    if subcommand.verbs and not line.verb:
+        raise UsageError(f"after {line.name}, say one of: {', '.join(subcommand.verbs)}")
     accepted = {flag.name: flag for flag in (*COMMON, *subcommand.flags)}
     parser = click.Command(None, params=list(accepted.values()), add_help_option=False)
     try:
@@ -200,7 +211,7 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         ),
         selection=Selection(
             tuple(line.operands),
-            line.subcommand.type,
+            line.type,
             values.get("selector") or "",
             values.get("all", False),
             values.get("all_namespaces", False),
@@ -222,9 +233,10 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         verbose=values["verbose"],
         backup_flags=() if folder == backup_dir(None) else (f"--backup-dir={folder}",),
         contexts=_contexts(values, connection),
+        verb=line.verb,
         kept=values.get("kept", False),
         arguments=(
-            *([line.name] if line.name else ()),
+            *filter(None, (line.name, line.verb)),
             *line.operands,
             *(("-n", namespace) if namespace else ()),
             *line.spelled(_NOT_REPEATED),
@@ -244,6 +256,7 @@ def _intent(values: dict[str, Any]) -> Intent:
         older_than=values["older_than"],
         finalizers=values.get("finalizer", ()),
         for_claim=values.get("for"),
+        cascade=values.get("cascade") or "background",
         config=_config(values["config"]),
         helm_driver=os.environ.get("HELM_DRIVER", ""),
         **{name: values.get(name, False) for name in switches},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Subcommand(NamedTuple):
     purpose: Purpose = Purpose.FIX
     # Its function is given the options and the console instead, and returns the exit code.
     standalone: bool = False
+    # The words of which one must follow its name, each with the TYPE that it stands for.
+    verbs: Mapping[str, str] = {}
 
     @property
     def takes_targets(self) -> bool:
@@ -89,6 +91,26 @@ SUBCOMMANDS = {
         [],
         [*flags.MANIFESTS, *_GOALS, *_PLANNING, *flags.READING],
         purpose=Purpose.EXPLAIN,
+    ),
+    "what-if": Subcommand(
+        _LOOK,
+        "run.what_if:what_if",
+        "delete|uninstall|drain ...",
+        "Ask first: what would it destroy, hang on or break?",
+        "Sends only reads and dry runs. Exits 0 if it would end and destroy no stored data, 3 if it"
+        " would hang or break something, 4 if it would destroy data (--allow data-loss accepts"
+        " that), and 5 if something that matters could not be read.",
+        [
+            "what-if delete ns prod",
+            "what-if delete -f app/ --cascade=foreground",
+            "what-if uninstall shop -n web",
+            "what-if drain node-1",
+            "what-if delete ns pr-9 && kubectl delete ns pr-9",
+        ],
+        [*flags.WHAT_IF, *flags.MANIFESTS],
+        [*flags.SELECTING, *flags.CONSENT, *flags.READING],
+        purpose=Purpose.PREDICT,
+        verbs={"delete": "", "uninstall": "helm", "drain": "node"},
     ),
     "triage": Subcommand(
         _FIX,

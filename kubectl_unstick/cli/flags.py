@@ -198,6 +198,18 @@ FLEET = [
         help="Scan the contexts that match, such as 'prod-*'.",
     ),
 ]
+WHAT_IF = [
+    _choice("--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl."),
+    _switch("--no-hooks", help="As in helm uninstall."),
+    _value("-l", "--selector", metavar="SELECTOR", help="Take the objects with these labels."),
+    _switch("--all", help="Take every object of the type, or every node."),
+    _choice(
+        "-o",
+        "--output",
+        choices=("wide", "json", "markdown"),
+        help="wide adds the evidence. markdown is for a pull request.",
+    ),
+]
 KEPT = _switch("--kept", help="List the volumes that runs kept, and that are still unclaimed.")
 FORMAT = output()
 LOOKS = [

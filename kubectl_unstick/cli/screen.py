@@ -16,7 +16,7 @@ from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.steps import NEED_TYPED_NAME
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, results, survey
+from kubectl_unstick.report import answer, forecast, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
@@ -80,6 +80,8 @@ class Screen:
             )
         elif self._purpose is Purpose.SURVEY:
             self._finish_scan()
+        elif self._purpose is Purpose.PREDICT:
+            self._finish_what_if()
         else:
             self._finish_run()
         console.print(STDERR, [] if self._options.tabular else results.run_line(report))
@@ -162,6 +164,17 @@ class Screen:
         self._console.print(
             STDERR, (prefixed("Note: ", note) for note in results.notes(style, report))
         )
+
+    def _finish_what_if(self) -> None:
+        report, options = self.report, self._options
+        if options.output == "markdown":
+            self._console.data(forecast.markdown(report.forecasts, options, report.context))
+        for each in report.forecasts if options.tabular else ():
+            self._tell(
+                [forecast.headline(each, options)], forecast.tables(self._style, each, options)
+            )
+        if not (report.forecasts or report.error or report.signal):
+            self._console.print(STDERR, ["Nothing that is selected exists"])
 
     def _print_ways_ahead(self) -> None:
         ways = results.ways_ahead(self.report, self._options)

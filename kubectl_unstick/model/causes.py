@@ -112,6 +112,10 @@ class Cause(Enum):
     VOLUME_AT_RISK = "volume-at-risk"
     SNAPSHOT_AT_RISK = "snapshot-at-risk"
     TAKEN_ALONG = "taken-along"
+    DESTROYED_OUTSIDE = "destroyed-outside"
+    ADDRESS_LOST = "address-lost"
+    CONTROLLER_GOES = "controller-goes"
+    BACKEND_GOES = "backend-goes"
     # Helm
     HELM_PENDING = "helm-pending"
     HELM_UNINSTALLING = "helm-uninstalling"

@@ -37,6 +37,8 @@ class Intent(NamedTuple):
     forget: bool = False
     repair: bool = False
     remove: bool = False
+    # kubectl's --cascade, for `what-if`.
+    cascade: str = "background"
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
     config: Config = Config()
@@ -156,6 +158,7 @@ class Purpose(Enum):
     FIX = "changes the cluster"
     EXPLAIN = "tells why its targets are stuck"
     SURVEY = "lists what is stuck"
+    PREDICT = "tells what would happen"
     RECALL = "reads saved runs"
 
 
@@ -184,6 +187,8 @@ class Options(NamedTuple):
     backup_flags: tuple[str, ...] = ()
     # Patterns for the contexts of a scan of many clusters.
     contexts: tuple[str, ...] = ()
+    # What `what-if` is asked about, such as "delete".
+    verb: str = ""
     # `history --kept`.
     kept: bool = False
 

@@ -18,6 +18,7 @@ from kubectl_unstick.model.findings import (
     also_deleted_by,
     walk,
 )
+from kubectl_unstick.model.forecast import Forecast
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice
@@ -104,6 +105,7 @@ class Report:
     also_deleted: dict[Ref, AlsoDeleted] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
+    forecasts: list[Forecast] = field(default_factory=list)
     too_young: int = 0
     # Each with the reason that was given for it.
     ignored: dict[Ref, str] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, KeptVolume, Report, Status
 from kubectl_unstick.model.steps import Step, risk_names
 from kubectl_unstick.model.times import format_time
+from kubectl_unstick.report import forecast
 from kubectl_unstick.report.equivalents import equivalent
 from kubectl_unstick.report.results import is_error, ways_ahead
 
@@ -31,6 +32,7 @@ def document(report: Report, options: Options | None) -> Json:
             for ref, reason in report.ignored.items()
             if options and options.selection.show_ignored
         ],
+        "whatIf": [forecast.as_json(each, options) for each in report.forecasts if options],
         "error": str(report.error or error),
         "nextCommands": [{"purpose": purpose, "command": command} for purpose, command in ways],
     }
