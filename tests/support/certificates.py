@@ -20,14 +20,14 @@ def write_all(folder):
     _openssl(folder, "ecparam -genkey -noout -name prime256v1 -out accounts.key")
 
 
-def issue(folder, name, subject):
+def issue(folder, name, subject, host="localhost"):
     """Write NAME.crt and NAME.key, signed by the cluster's authority."""
     _new_pair(
         folder,
         name,
         subject,
         "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE "
-        "-addext subjectAltName=IP:127.0.0.1,DNS:localhost",
+        f"-addext subjectAltName=IP:127.0.0.1,DNS:{host}",
     )
 
 

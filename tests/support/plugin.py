@@ -210,7 +210,10 @@ class Plugin:
     def shell(self, line, code=0, env=None):
         """Run a line as a user would paste it. `kubectl unstick` is this plugin."""
         __tracebackhide__ = True
-        return self._launch(Running, ["/bin/sh", "-c", line], env).finish(code)
+        return self.start_shell(line, env).finish(code)
+
+    def start_shell(self, line, env=None):
+        return self._launch(Running, ["/bin/sh", "-c", line], env)
 
     def saved_text(self):
         """Everything under the default backup folder, as one string."""

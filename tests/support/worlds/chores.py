@@ -4,7 +4,18 @@ This only decides how long to wait. What was destroyed is always read from the c
 """
 
 from support.cluster import dig
-from support.worlds.model import CLAIM, CRD, CRD_CLEANUP, GADGET, NAMESPACE, POD, SET, VOLUME, Key
+from support.worlds.model import (
+    CLAIM,
+    CRD,
+    CRD_CLEANUP,
+    DEPLOYMENT,
+    GADGET,
+    NAMESPACE,
+    POD,
+    SET,
+    VOLUME,
+    Key,
+)
 
 _FOREGROUND = "foregroundDeletion"
 
@@ -52,13 +63,16 @@ def _can_look_up(state, key, reference):
 def _emptying(state, content):
     if not content:
         return "it is empty"
-    return "" if all(map(state.is_deleting, content)) else "its content is to be deleted"
+    is_asked = all(state.is_deleting(each) or state.is_refused(each) for each in content)
+    return "" if is_asked else "its content is to be deleted"
 
 
 def _namespace(state, key):
     if not (state.is_deleting(key) and dig(state.objects[key], "spec.finalizers")):
         return ""
     content = state.content(key)
+    if state.dead_apis and not content:
+        return ""
     # Everything else waits until the pods have gone.
     return _emptying(state, [each for each in content if each.kind == POD] or content)
 
@@ -103,4 +117,18 @@ def _stateful_set(state, key):
     return ""
 
 
-_BY_KIND = {NAMESPACE: _namespace, CRD: _crd, CLAIM: _claim, VOLUME: _volume, SET: _stateful_set}
+def _deployment(state, key):
+    workload = state.objects[key]
+    if any(map(state.is_deleting, [key, *state.containers(key)])):
+        return ""
+    return "" if dig(workload, "status.readyReplicas") else "its pod is to start"
+
+
+_BY_KIND = {
+    DEPLOYMENT: _deployment,
+    NAMESPACE: _namespace,
+    CRD: _crd,
+    CLAIM: _claim,
+    VOLUME: _volume,
+    SET: _stateful_set,
+}

@@ -7,7 +7,16 @@ from typing import Callable, NamedTuple
 from support.cluster import dig
 from support.worlds import goals
 from support.worlds.drawing import pick
-from support.worlds.model import CLAIM, GADGET, NAMESPACE, PROMPT, VOLUME, WIDGET, Key, resource
+from support.worlds.model import (
+    API,
+    CLAIM,
+    NAMESPACE,
+    PROMPT,
+    VOLUME,
+    WEBHOOK,
+    Key,
+)
+from support.worlds.state import type_of
 
 MANIFESTS = "app.yaml"
 _ORDINARY = ("live-controller", "leak", "in-use", "node-down")
@@ -54,6 +63,7 @@ FORMS = (
     Form(f"-f {MANIFESTS} --older-than 0s", 1, goals.gone),
     Form(f"-f {MANIFESTS} --wait --older-than 3s", 1.5, goals.gone),
 )
+_UNINSTALL = Form("helm app {where} --uninstall --older-than 0s", 1, goals.gone)
 
 
 class Command(NamedTuple):
@@ -94,12 +104,16 @@ def draw_command(world, state):
     dice = random.Random(f"{world.seed} command")
     target = _target(dice, world, state)
     form = _form(world.seed, target, state)
-    kind = resource(target.kind) + (f".{world.group}" if target.kind in (WIDGET, GADGET) else "")
+    if world.record in state.objects and random.Random(f"{world.seed} helm").random() < 0.6:
+        target, form = world.record, _UNINSTALL
     where = f" -n {target.namespace}" if target.namespace else ""
-    words = form.line.format(target=f"{kind} {target.name}{where}", name=target.name).split()
+    named = f"{type_of(world, target)} {target.name}{where}"
+    words = form.line.format(target=named, name=target.name, where=where).split()
 
     some = tuple(risk for risk in _RISKS if dice.random() < 0.5)
     allowed = pick(dice, {(): 2, _ORDINARY: 4, _RISKS: 4, some: 1})
+    if allowed and (world.all(WEBHOOK) or world.all(API)):
+        allowed += ("webhook", "apiservice")
     if "--rescue" not in words and dice.random() < 0.12:
         words.append("--delete-volumes")
     if "why" not in words:

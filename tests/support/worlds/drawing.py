@@ -2,9 +2,11 @@
 
 import random
 
+from support.worlds import tenants
 from support.worlds.model import (
     CLAIM,
     CRD,
+    FIRST_RICH_SEED,
     GADGET,
     LATE,
     NAMESPACE,
@@ -31,7 +33,10 @@ def pick(dice, weights):
 
 
 def draw(seed, name):
-    return _Drawing(seed, name).finish()
+    world = _Drawing(seed, name).finish()
+    if seed >= FIRST_RICH_SEED:
+        tenants.move_in(world)
+    return world
 
 
 class _Drawing:

@@ -8,6 +8,14 @@ CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 POD, SET = "Pod", "StatefulSet"
 # Custom kinds: a Widget lives in a namespace, and a Gadget does not.
 WIDGET, GADGET = "Widget", "Gadget"
+# Only in a rich world. An operator serves an Oven's finalizer, and a webhook guards a LimitRange.
+DEPLOYMENT, SERVICE, OVEN, GUARDED = "Deployment", "Service", "Oven", "LimitRange"
+ACCOUNT, ROLE, BINDING = "ServiceAccount", "ClusterRole", "ClusterRoleBinding"
+WEBHOOK, API = "ValidatingWebhookConfiguration", "APIService"
+SNAPSHOT, CONTENT = "VolumeSnapshot", "VolumeSnapshotContent"
+CUSTOM = (WIDGET, GADGET, OVEN)
+# The seeds below it have caught faults, and must go on drawing the worlds that did.
+FIRST_RICH_SEED = 1001
 CRD_CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
 
 
@@ -26,6 +34,9 @@ class Key(NamedTuple):
     @classmethod
     def of(cls, obj):
         return cls(obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+RECORD = Key("Secret", "", "sh.helm.release.v1.app.v1")
 
 
 @dataclass
@@ -87,8 +98,31 @@ class World:
     def group(self):
         return f"{self.name}.example"
 
+    @property
+    def brand(self):
+        """The operator's name. It has no word in common with another world's, or with our own."""
+        return (
+            self.name[0] + "".join("bcdfghklmn"[int(each)] + "a" for each in str(self.seed)) + "x"
+        )
+
+    @property
+    def served_finalizer(self):
+        return f"{self.group_of(OVEN)}/cool"
+
+    @property
+    def record(self):
+        return next((key for key in self.things if key.name == RECORD.name), None)
+
+    def helm_deletes(self, key):
+        return key in self.things and self.things[key].traits.get("helm") == "delete"
+
+    def group_of(self, kind):
+        if kind in (SNAPSHOT, CONTENT):
+            return "snapshot.storage.k8s.io"
+        return {WIDGET: self.group, GADGET: self.group, OVEN: f"{self.brand}.example"}.get(kind)
+
     def crd_of(self, kind):
-        return Key(CRD, "", f"{resource(kind)}.{self.group}")
+        return Key(CRD, "", f"{resource(kind)}.{self.group_of(kind)}")
 
     def all(self, kind):
         return [thing for key, thing in self.things.items() if key.kind == kind]

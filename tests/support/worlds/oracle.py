@@ -59,6 +59,23 @@ class Outcome(NamedTuple):
     def every_run(self):
         return [self.refusal, *self.runs] if self.refusal else self.runs
 
+    @property
+    def broken(self):
+        return judge(self)
+
+    @property
+    def figures(self):
+        return {"worlds in which the plugin wrote": bool(self.runs[0].writes)}
+
+    @property
+    def headline(self):
+        codes = ", undo ".join(str(run.code) for run in self.runs)
+        return f"exit {f'4, then {codes}' if self.refusal else codes}  {self.command.line}"
+
+    @property
+    def details(self):
+        return [f"$ {self.command}", *(line for run in self.runs for line in _summary(run))]
+
 
 def judge(outcome):
     """Return each broken rule, with its complaints."""
@@ -265,3 +282,16 @@ def _causes(state, key):
     if state.is_deleting(key):
         causes += [*state.content(key), *state.blockers(key), *state.users(key)]
     return [*causes, state.claim_of(key)] if key.kind == VOLUME else causes
+
+
+def _summary(run):
+    def name(entry):
+        return f"{entry['object']['kind']} {entry['object']['name']}"
+
+    document = run.document
+    yield from (f"{s['status']}: {s['action']} {name(s)}" for s in document.get("steps", []))
+    yield from (f"also deleted: {name(each)}" for each in document.get("alsoDeleted", []))
+    if unread := sorted({each["resource"] for each in document.get("unread", [])}):
+        yield f"unread: {', '.join(unread[:5])}{', ...' if unread[5:] else ''}"
+    details = [each["detail"] for each in document.get("results", [])]
+    yield f"exit {run.code}: {document.get('error') or '; '.join(details)}"

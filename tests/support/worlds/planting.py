@@ -6,8 +6,21 @@ from support import objects, states
 from support.cluster import dig
 from support.control_plane import SCHEDULER
 from support.waiting import wait_for
-from support.worlds import kubelet
-from support.worlds.model import CLAIM, CRD, NAMESPACE, POD, PROMPT, SET, VOLUME, WIDGET, Key
+from support.worlds import kubelet, tenants
+from support.worlds.model import (
+    API,
+    CLAIM,
+    CRD,
+    DEPLOYMENT,
+    GADGET,
+    NAMESPACE,
+    POD,
+    PROMPT,
+    SERVICE,
+    SET,
+    VOLUME,
+    Key,
+)
 from support.worlds.settling import PATIENCE, let_collector_see
 from support.worlds.state import listed, stub
 
@@ -15,26 +28,32 @@ from support.worlds.state import listed, stub
 _MOST_OPERATIONS = 128
 
 
-def plant(cluster, world, disks):
+def plant(cluster, world, disks, backend):
     """Return each object as it was created, once claims are Bound and pods run."""
-    planter = _Planter(cluster, world, disks)
+    planter = _Planter(cluster, world, disks, backend)
     planter.create(CRD, NAMESPACE)
     planter.wait_for_custom_kinds()
     planter.create(VOLUME, CLAIM)
     planter.wait_until_bound()
     nodes = planter.add_nodes()
-    planter.create(*sorted({key.kind for key in world.things} - {CRD, NAMESPACE, VOLUME, CLAIM}))
+    planter.create(
+        *sorted({key.kind for key in world.things} - {CRD, NAMESPACE, VOLUME, CLAIM, API})
+    )
     if nodes:
         wait_for(planter.start_pods, "the pods to start", PATIENCE)
     if "down" in nodes:
         states.set_ready(cluster, nodes["down"], False)
+    planter.create(API)
+    for api in world.all(API):
+        state = str(bool(world.all(SERVICE)))
+        cluster.wait_condition(planter.made[api.key], "Available", state)
     planter.link()
     return planter.made
 
 
 def clear(cluster, world):
     """Straight from etcd. Stuck things keep the controllers busy, and freeing them would too."""
-    keys = [key for key in cluster.etcd_keys() if world.name in key]
+    keys = [key for key in cluster.etcd_keys() if world.name in key or world.brand in key]
     # Events last, so that all the rest goes at one stroke.
     keys.sort(key=lambda key: key.startswith("/registry/events/"))
     for start in range(0, len(keys), _MOST_OPERATIONS):
@@ -50,8 +69,8 @@ def clear(cluster, world):
 
 
 class _Planter:
-    def __init__(self, cluster, world, disks):
-        self.cluster, self.world, self.disks = cluster, world, disks
+    def __init__(self, cluster, world, disks, backend):
+        self.cluster, self.world, self.disks, self.backend = cluster, world, disks, backend
         self.labels = {"world": world.name}
         self.made = {}
 
@@ -66,10 +85,19 @@ class _Planter:
             namespace, claim = self._claim_of(key)
             node = self._node(traits.get("node"))
             return self.disks.volume(claim, namespace, traits["policy"], node, labels=self.labels)
-        manifest = stub(self.world, key, labels=self.labels)
-        if key.kind == CRD:
-            scope = "Namespaced" if traits["defines"] == WIDGET else "Cluster"
-            manifest["spec"] = objects.crd(self.world.group, traits["defines"], scope)["spec"]
+        if key == self.world.record:
+            members = [each for each in self.world.things.values() if "helm" in each.traits]
+            documents = [stub(self.world, each.key, **tenants.marks(each)) for each in members]
+            return self.cluster.create(tenants.record(key, documents, self.labels))
+        marks = tenants.marks(thing)
+        marks["labels"] = {**marks.get("labels", {}), **self.labels}
+        manifest = stub(self.world, key, **marks)
+        if key.kind in tenants.KINDS:
+            tenants.fill_in(self.world, thing, manifest, self._pod_spec, self.backend)
+        elif key.kind == CRD:
+            kind = traits["defines"]
+            scope = "Cluster" if kind == GADGET else "Namespaced"
+            manifest["spec"] = objects.crd(self.world.group_of(kind), kind, scope)["spec"]
         elif key.kind == CLAIM:
             volume = f"{key.namespace}-{key.name}"
             manifest["spec"] = objects.claim_spec(key.namespace, volumeName=volume)
@@ -116,7 +144,7 @@ class _Planter:
         """The garbage collector looks for new kinds only every 30s."""
         for crd in self.world.all(CRD):
             kind = crd.traits["defines"]
-            key = Key(kind, "default" if kind == WIDGET else "", f"{self.world.name}-probe")
+            key = Key(kind, "" if kind == GADGET else "default", f"{self.world.name}-probe")
             let_collector_see(self.cluster, stub(self.world, key))
 
     def wait_until_bound(self):
@@ -127,15 +155,18 @@ class _Planter:
         wait_for(bound, "the claims to be Bound", PATIENCE)
 
     def add_nodes(self):
-        words = {thing.traits["node"] for thing in self.world.all(POD) + self.world.all(SET)}
+        words = {thing.traits["node"] for thing in self.world.all(POD) + self._workloads()}
         return {word: kubelet.register(self.cluster, self._node(word)) for word in words if word}
+
+    def _workloads(self):
+        return self.world.all(SET) + self.world.all(DEPLOYMENT)
 
     def start_pods(self):
         """Return whether each pod runs, or has been turned away by the scheduler."""
         pods = listed(self.cluster, self.world, POD).values()
         for pod in pods:
             kubelet.start(self.cluster, pod)
-        replicas = sum(thing.traits["replicas"] for thing in self.world.all(SET))
+        replicas = sum(thing.traits["replicas"] for thing in self._workloads())
         return len(pods) == len(self.world.all(POD)) + replicas and all(
             dig(pod, "status.phase") == "Running"
             or (dig(pod, "status.conditions") and not dig(pod, "spec.nodeName"))

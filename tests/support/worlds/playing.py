@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import subprocess
 import sys
 import time
 
@@ -9,7 +10,7 @@ from support import audit, objects
 from support.cluster import path
 from support.disks import Disks
 from support.plugin import Plugin
-from support.worlds import kubelet, planting, users
+from support.worlds import kubelet, operators, planting, users
 from support.worlds.commands import MANIFESTS, draw_command
 from support.worlds.drawing import draw
 from support.worlds.model import CRD, CRD_CLEANUP, LATE, POD, PROMPT, SCALED_AWAY, SET, VOLUME, Key
@@ -27,8 +28,9 @@ class Stage:
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self._disks = stack.enter_context(Disks(self.cluster))
+            backend = stack.enter_context(operators.Backend(self.cluster, self.world))
             stack.callback(planting.clear, self.cluster, self.world)
-            self._made = planting.plant(self.cluster, self.world, self._disks)
+            self._made = planting.plant(self.cluster, self.world, self._disks, backend)
             self._stack = stack.pop_all()
         return self
 
@@ -133,13 +135,15 @@ class _User:
 
     def run(self, command):
         offset = self._log.stat().st_size
-        running, started = self._plugin.start(f"{command.line} -o json"), time.monotonic()
-        while running.process.poll() is None and time.monotonic() < started + PATIENCE:
-            time.sleep(0.7 if self._has_pods else 0.1)
+        running = self._plugin.start(f"{command.line} -o json")
+
+        def play():
             if self._has_pods:
                 pods = listed(self._cluster, self._world, POD).values()
                 kubelet.play(self._cluster, pods, self._pods_stop(command, running))
-        running.kill()
+            operators.play(self._cluster, self._world)
+
+        while_it_runs(running, play)
         return Run(running.process.returncode, running.stdout, running.stderr, self._writes(offset))
 
     def _pods_stop(self, command, running):
@@ -155,6 +159,15 @@ class _User:
         )
 
 
+def while_it_runs(running, play):
+    deadline = time.monotonic() + PATIENCE
+    while running.process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            running.process.wait(0.7)
+        play()
+    running.kill()
+
+
 def _changes(body):
     operations = body if isinstance(body, list) else []
     paths = {each["path"] for each in operations if each["op"] != "test"}
@@ -168,6 +181,6 @@ def _lost_in_a_twin(cluster, world):
         lost = losses(stage.get_stuck(), stage.settle())
 
     def renamed(text):
-        return text.replace(twin.name, world.name)
+        return text.replace(twin.name, world.name).replace(twin.brand, world.brand)
 
     return frozenset(Key(*map(renamed, e)) if isinstance(e, Key) else renamed(e) for e in lost)

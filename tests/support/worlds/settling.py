@@ -7,7 +7,7 @@ import uuid
 from support import objects, states
 from support.cluster import ApiError
 from support.waiting import wait_for
-from support.worlds import kubelet
+from support.worlds import kubelet, operators
 from support.worlds.chores import chores
 from support.worlds.model import NAMESPACE, POD
 
@@ -24,6 +24,7 @@ def settle(cluster, world, observe, stops_pods):
         state = observe()
         pods = state.all(POD)
         kubelet.play(cluster, pods.values(), stops_pods)
+        operators.play(cluster, world, state)
         left = chores(state)
         if stops_pods:
             left.update({key: "to stop" for key, pod in pods.items() if kubelet.awaits_stop(pod)})

@@ -6,15 +6,24 @@ from urllib.parse import quote
 from support import objects
 from support.cluster import ApiError, dig
 from support.worlds.model import (
+    ACCOUNT,
+    API,
+    BINDING,
     CLAIM,
+    CONTENT,
     CRD,
-    GADGET,
+    CUSTOM,
+    DEPLOYMENT,
+    GUARDED,
     NAMESPACE,
     POD,
+    ROLE,
+    SERVICE,
     SET,
     VOLUME,
-    WIDGET,
+    WEBHOOK,
     Key,
+    resource,
 )
 
 
@@ -26,6 +35,30 @@ class State(NamedTuple):
     @property
     def has_pods(self):
         return bool(self.all(POD))
+
+    @property
+    def operator_runs(self):
+        return self._operator_has_a_pod and all(map(self.all, (ACCOUNT, ROLE, BINDING)))
+
+    @property
+    def backend_runs(self):
+        return self._operator_has_a_pod and bool(self.all(SERVICE))
+
+    @property
+    def _operator_has_a_pod(self):
+        return any(
+            dig(pod, "metadata.labels.app") == "operator" and not self.is_deleting(key)
+            for key, pod in self.all(POD).items()
+        )
+
+    @property
+    def dead_apis(self):
+        return [] if self.backend_runs else list(self.all(API))
+
+    def is_refused(self, key):
+        """Its deletion, by a webhook that does not answer."""
+        is_guarded = key.kind == GUARDED and dig(self.objects[key], "metadata.labels.guarded-by")
+        return bool(is_guarded and self.all(WEBHOOK) and not self.backend_runs)
 
     def all(self, kind):
         return {key: obj for key, obj in self.objects.items() if key.kind == kind}
@@ -48,7 +81,7 @@ class State(NamedTuple):
     def containers(self, key):
         """Its Namespace and its CRD, whether they exist or not."""
         found = [Key(NAMESPACE, "", key.namespace)] if key.namespace else []
-        if key.kind in (WIDGET, GADGET):
+        if key.kind in CUSTOM:
             group = self.objects[key]["apiVersion"].split("/")[0]
             found.append(Key(CRD, "", f"{key.kind.lower()}s.{group}"))
         return found
@@ -88,19 +121,26 @@ class State(NamedTuple):
 
 def stub(world, key, **fields):
     """A manifest that identifies the object."""
-    if key.kind in (WIDGET, GADGET):
-        fields["apiVersion"] = f"{world.group}/v1"
+    if group := world.group_of(key.kind):
+        fields["apiVersion"] = f"{group}/v1"
     return objects.manifest(key.kind, key.name, key.namespace, **fields)
+
+
+def type_of(world, key):
+    return ".".join(filter(None, (resource(key.kind), world.group_of(key.kind))))
 
 
 def observe(cluster, world, has_file):
     kinds = {key.kind for key in world.things} | ({POD} if world.all(SET) else set())
     kinds |= {crd.traits["defines"] for crd in world.all(CRD)}
+    kinds |= {POD, "ReplicaSet"} if world.all(DEPLOYMENT) else set()
     found = {
         key: obj for kind in sorted(kinds) for key, obj in listed(cluster, world, kind).items()
     }
     names = [volume.key.name for volume in world.all(VOLUME)]
-    return State(found, frozenset(filter(has_file, names)))
+    # A snapshot's data lasts as long as its content does.
+    snapshots = [key.name for key in found if key.kind == CONTENT]
+    return State(found, frozenset([*filter(has_file, names), *snapshots]))
 
 
 def listed(cluster, world, kind):

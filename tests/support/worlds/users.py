@@ -1,7 +1,7 @@
 """The rights of a world's user, who has the world's name."""
 
 from support import access, objects
-from support.worlds.model import GADGET, WIDGET, resource
+from support.worlds.model import GADGET, OVEN, WIDGET, resource
 
 _VERBS = ("get", "list", "create", "update", "patch", "delete")
 
@@ -11,7 +11,7 @@ def served_resources(cluster):
     groups = cluster.request("GET", "/apis")["groups"]
     paths = ["/api/v1", *(f"/apis/{group['preferredVersion']['groupVersion']}" for group in groups)]
     served = [each for path in paths for each in cluster.request("GET", path)["resources"]]
-    custom = {resource(WIDGET): True, resource(GADGET): False}
+    custom = {resource(WIDGET): True, resource(GADGET): False, resource(OVEN): True}
     return {**{each["name"]: each["namespaced"] for each in served}, **custom}
 
 
