@@ -170,9 +170,9 @@ class Screen:
         if options.output == "markdown":
             self._console.data(forecast.markdown(report.forecasts, options, report.context))
         for each in report.forecasts if options.tabular else ():
-            self._tell(
-                [forecast.headline(each, options)], forecast.tables(self._style, each, options)
-            )
+            lines = forecast.tables(self._style, each, options)
+            last = each is report.forecasts[-1]
+            self._tell([forecast.headline(each, options)], lines[:-1] if last else lines)
         if not (report.forecasts or report.error or report.signal):
             self._console.print(STDERR, ["Nothing that is selected exists"])
 

@@ -120,6 +120,9 @@ class Cause(Enum):
     ADDRESS_LOST = "address-lost"
     CONTROLLER_GOES = "controller-goes"
     BACKEND_GOES = "backend-goes"
+    EMPTY_DIR = "empty-dir"
+    PINNED_TO_NODE = "pinned-to-node"
+    LAST_READY_POD = "last-ready-pod"
     # Helm
     HELM_PENDING = "helm-pending"
     HELM_UNINSTALLING = "helm-uninstalling"
