@@ -104,10 +104,7 @@ class Pin(NamedTuple):
 
 async def lost_pin(view: View, volume: Object) -> Pin | None:
     """None if some node can reach the volume, or if we cannot tell."""
-    terms = [
-        [*(term.get("matchExpressions") or []), *(term.get("matchFields") or [])]
-        for term in volume.get("spec.nodeAffinity.required.nodeSelectorTerms", [])
-    ]
+    terms = list(map(_rules_of, volume.get("spec.nodeAffinity.required.nodeSelectorTerms", [])))
     rules = [rule for term in terms for rule in term]
     if not rules or any(rule["operator"] not in _OPERATORS for rule in rules):
         return None
@@ -128,6 +125,23 @@ async def lost_pin(view: View, volume: Object) -> Pin | None:
     place = re.search("(zone|region)$", unmet["key"])
     same = [rule for rule in named if rule["key"] == unmet["key"]]
     return Pin(place[0] if place else f"label {unmet['key']} =", _values(same))
+
+
+async def nodes_fitting(view: View, node_selector_terms: list[Json]) -> set[str] | None:
+    """Their names. None if any node will do, or if we cannot tell."""
+    terms = list(map(_rules_of, node_selector_terms))
+    if not terms or any(rule["operator"] not in _OPERATORS for term in terms for rule in term):
+        return None
+
+    async def find() -> set[str]:
+        nodes = await _labels_of_nodes(view) or []
+        return {labels[_NAME] for labels in nodes for term in terms if _matches(term, labels)}
+
+    return await view.once(("nodes fitting", str(terms)), find)
+
+
+def _rules_of(term: Json) -> list[Json]:
+    return [*(term.get("matchExpressions") or []), *(term.get("matchFields") or [])]
 
 
 def _matches(rules: list[Json], labels: dict[str, str]) -> bool:

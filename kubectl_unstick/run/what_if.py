@@ -48,11 +48,12 @@ async def _answer(session: Session) -> None:
 
     # Objects are deleted together, and may need each other. Nodes are drained one at a time.
     groups = [[ref] for ref in refs] if options.verb == "drain" else [refs]
-    report.forecasts = await side_by_side(map(ask, filter(None, groups)))
+    answers = await side_by_side(map(ask, filter(None, groups)))
+    report.forecasts = [each for each in answers if each.targets]
     report.unread, report.error = view.unread, view.bug
-    for forecast, targets in zip(report.forecasts, groups):
+    for forecast in report.forecasts:
         code, verdict = forecast.exit(options.consent.allowed), forecast.verdict
-        report.outcomes += [Outcome(ref, code, verdict) for ref in forecast.targets or targets]
+        report.outcomes += [Outcome(ref, code, verdict) for ref in forecast.targets]
 
 
 async def _targets(session: Session, view: View) -> list[Ref]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kubectl_unstick.cluster.tasks import side_by_side
@@ -20,7 +21,7 @@ from kubectl_unstick.model.kinds import CRD, NAMESPACE
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, allow_flag
 from kubectl_unstick.model.text import Advice, count
-from kubectl_unstick.safety.fallout.aftermath import Aftermath, Break, named_together
+from kubectl_unstick.safety.fallout.aftermath import Aftermath, Break
 from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of_deleting
 
 _POLICY_FINALIZERS = {"foreground": [FOREGROUND], "orphan": [ORPHAN]}
@@ -38,7 +39,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     flags = [*cascade_flag(context), "--ignore-not-found", *["--wait=false"] * bool(freeing)]
     commands = [
         Advice("delete it", context.commands.kubectl("delete", *words, *flags))
-        for words in named_together(obj.ref for obj in objects)
+        for words in _named_together(obj.ref for obj in objects)
     ]
     return replace(answer, way=[*answer.way, *commands, *freeing] if answer.way or freeing else [])
 
@@ -103,7 +104,7 @@ async def _preparation(
     def deleting(why: str, refs: list[Ref]) -> list[Advice]:
         return [
             Advice(why, context.commands.kubectl("delete", *words, "--ignore-not-found"))
-            for words in named_together(refs)
+            for words in _named_together(refs)
         ]
 
     return [
@@ -147,5 +148,13 @@ def _freeing(
     )
     return [
         Advice("free what hangs", context.commands.unstick(*words, "--wait", "--yes", *consent))
-        for words in named_together(needs)
+        for words in _named_together(needs)
     ]
+
+
+def _named_together(refs: Iterable[Ref]) -> list[tuple[str, ...]]:
+    """The arguments that name them to kubectl, for each kind and namespace."""
+    names = defaultdict(list)
+    for ref in dict.fromkeys(each.by_name for each in refs):
+        names[ref.kind.type, ref.scope].append(ref.name)
+    return [(kind, *listed, *scope) for (kind, scope), listed in names.items()]

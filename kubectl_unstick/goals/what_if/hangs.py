@@ -15,14 +15,18 @@ from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.controllers import catalogue
 from kubectl_unstick.controllers.cleanup import with_status
+from kubectl_unstick.controllers.clues import Clues
 from kubectl_unstick.controllers.deletion_protection import deletion_protection
 from kubectl_unstick.controllers.inventory import inventory
+from kubectl_unstick.controllers.operators import controller_of
+from kubectl_unstick.controllers.verdict import ControllerState
 from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import ORPHAN, foreign_finalizers
 from kubectl_unstick.kube.webhooks import called_for, is_leftover
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.config import EXTERNAL
 from kubectl_unstick.model.errors import ForbiddenError
 from kubectl_unstick.model.findings import Finding, State, walk
 from kubectl_unstick.model.forecast import Prediction
@@ -30,7 +34,7 @@ from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.safety.admission.probes import Reason, Refusal, refusals
-from kubectl_unstick.safety.fallout.aftermath import Aftermath
+from kubectl_unstick.safety.fallout.aftermath import Aftermath, meant_to_write
 
 # These hold an object only because something else stays.
 _STAYS = (Cause.CLAIM_USER, Cause.VOLUME_USER, Cause.ATTRIBUTES_CLASS_IN_USE)
@@ -55,9 +59,13 @@ async def hangs_of(
         with_status(context, obj) for obj in going if obj.finalizers or obj.kind == kinds.POD
     )
     findings = await _diagnose(context, going)
+    held = [await _hang(context, aftermath, *each) for each in _holders(aftermath, findings)]
+    hopeless = {
+        it.prediction.ref for it in held if it and it.prediction.cause is Cause.CONTROLLER_GONE
+    }
     found = [
-        *[await _hang(context, aftermath, *each) for each in _holders(aftermath, findings)],
-        *await _by_controllers(context, aftermath, going),
+        *held,
+        *await _by_controllers(context, aftermath, [it for it in going if it.ref not in hopeless]),
         *await _by_admission(context, aftermath, targets, going),
         *await _by_lost_apis(aftermath, going),
     ]
@@ -95,8 +103,15 @@ async def _hang(
     context: CheckContext, aftermath: Aftermath, told: Finding, holder: Finding
 ) -> Hang | None:
     cause, ref = holder.cause, told.ref
-    if cause is Cause.CONTROLLER_UNKNOWN and (await inventory(context.view)).unread:
+    obj = aftermath.gone.get(ref.by_name)
+    if obj and cause is Cause.CONTROLLER_UNKNOWN and await _passes(context, obj, holder.finalizer):
         return None
+    if obj and cause is Cause.CONTROLLER_GONE:
+        # The check passes over a stopped workload whose namespace goes. It can still be started.
+        today = await controller_of(context, obj, holder.finalizer)
+        if today.state is ControllerState.STOPPED:
+            cause = Cause.CONTROLLER_STOPPED
+            told = holder = replace(holder, cause=cause, detail=today.detail, advice=today.advice)
     # The garbage collector breaks a cycle by itself, unless both were deleted at once.
     if cause is Cause.OWNER_CYCLE and holder.since is None:
         return None
@@ -115,6 +130,17 @@ async def _hang(
         return Hang(prediction, before=_mending(context, holder))
     risks = (risk for _, each in walk([holder]) for step in each.steps for risk in step.risks)
     return Hang(prediction, risks=frozenset(risks))
+
+
+async def _passes(context: CheckContext, obj: Object, finalizer: str) -> bool:
+    """Whether a controller that we cannot name is no reason to expect a hang."""
+    if (await inventory(context.view)).unread:
+        # That is told as such.
+        return True
+    if context.intent.config.rule_for(finalizer).controller == EXTERNAL:
+        return True
+    meant = await meant_to_write(context.view, obj)
+    return Clues.of(obj, finalizer).is_native and bool(meant) and all(it.ready for it in meant)
 
 
 def _mending(context: CheckContext, holder: Finding) -> Sequence[str]:

@@ -62,6 +62,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
         if obj.kind in (kinds.NAMESPACE, kinds.CRD) and not obj.deleting
     ]
     gone = {ref.by_name for ref in (*answer.rest, *(each.ref for each in answer.destroyed))}
+    told = {each.ref for each in along}
     commands, stuck = [], []
     for release in releases:
         runs_hooks = release in installed and not context.intent.no_hooks
@@ -72,7 +73,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
         answer,
         targets=[each.ref for each in releases],
         destroyed=[*answer.destroyed, *along],
-        rest=[ref for ref in answer.rest if ref not in {each.ref for each in along}],
+        rest=[ref for ref in answer.rest if ref not in told],
         hangs=[*stuck, *answer.hangs],
         way=[*answer.way, *commands, *freeing] if answer.way or freeing or stuck else [],
         notes=[*notes, *answer.notes],
@@ -130,9 +131,9 @@ async def _cannot_start(
             return f"it needs {need}, which does not exist"
     if account in made:
         return ""
-    metadata = {"generateName": "hook-", "labels": dig(pod, ("metadata", "labels"))}
+    metadata = {"name": ref.name, "labels": dig(pod, ("metadata", "labels"))}
     write = Create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-    step = Step(Action.CREATE, Ref(kinds.POD, ref.namespace, ""), "create", write=write)
+    step = Step(Action.CREATE, Ref(kinds.POD, ref.namespace, ref.name), "create", write=write)
     with only_for_detail():
         refusal = (await refusals(context, [step], ())).get(step)
     if refusal is None or refusal.reason is Reason.FORBIDDEN:

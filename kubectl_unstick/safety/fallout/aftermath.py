@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.tasks import side_by_side
+from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import catalogue
 from kubectl_unstick.controllers.candidates import find_candidates, purpose_of
@@ -156,11 +157,8 @@ class Aftermath:
         for finalizer in foreign_finalizers(obj):
             if found := await self.lost_controller(obj, finalizer):
                 return found
-        if obj.kind.built_in:
-            return None
         # With no finalizer to go by, all that we know is who is meant to write its kind.
-        rights = (await writers(self._view, obj.kind, obj.namespace)).rights
-        named = [workload for workload, right in rights.items() if right.reach > Reach.EVERY_GROUP]
+        named = await meant_to_write(self._view, obj)
         lost = [await self._disabling(workload, obj) for workload in named]
         if not (lost and lost[0] and all(lost)):
             return None
@@ -226,9 +224,7 @@ class Aftermath:
         return above is not None and self._is_not_replaced(above)
 
 
-def named_together(refs: Iterable[Ref]) -> list[tuple[str, ...]]:
-    """The arguments that name them to kubectl, for each kind and namespace."""
-    names = defaultdict(list)
-    for ref in dict.fromkeys(each.by_name for each in refs):
-        names[ref.kind.type, ref.scope].append(ref.name)
-    return [(kind, *listed, *scope) for (kind, scope), listed in names.items()]
+async def meant_to_write(view: View, obj: Object) -> list[Workload]:
+    """The workloads whose roles name a custom object's kind or group."""
+    rights = {} if obj.kind.built_in else (await writers(view, obj.kind, obj.namespace)).rights
+    return [workload for workload, right in rights.items() if right.reach > Reach.EVERY_GROUP]

@@ -116,12 +116,13 @@ def marks(thing):
     return {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}
 
 
-def record(key, documents, labels):
+def record(key, documents, labels, hooks=()):
     """As Helm stores a deployed release."""
     release = {
         "name": "app",
         "namespace": key.namespace,
         "version": 1,
+        "hooks": hooks,
         "info": {"status": "deployed"},
         "chart": {"metadata": {"name": "app", "version": "1.0.0", "apiVersion": "v2"}},
         "manifest": "".join(f"---\n#\n{json.dumps(each)}\n" for each in documents),

@@ -1,0 +1,117 @@
+"""`what-if uninstall`, and what our own uninstall says of the objects that it strands."""
+
+import json
+
+import pytest
+
+from support import memory_states as given
+from support import objects
+from support.memory_what_if import ask, operator, oven, release
+
+UNINSTALL = "uninstall app -n shop"
+OURS = "helm app -n shop --uninstall --yes"
+
+
+def operator_release(world):
+    parts = operator(world)
+    del parts["CustomResourceDefinition"]
+    release(world, *parts.values())
+    return parts
+
+
+def hook(event, manifest):
+    return {"manifest": json.dumps(manifest), "events": [event]}
+
+
+def job(**spec):
+    manifest = objects.job("chore")
+    manifest["spec"]["template"]["spec"].update(serviceAccountName="helper", **spec)
+    return manifest
+
+
+def test_an_operators_objects_are_to_be_deleted_first(world):
+    operator_release(world)
+    oven(world, "bakery")
+
+    answer = ask(world, UNINSTALL, 3)
+
+    assert answer["breaks"] == {"big": "controller-goes"}
+    assert answer["commands"] == [
+        "kubectl delete oven.ovens.example big -n bakery --ignore-not-found",
+        "helm uninstall app -n shop",
+    ]
+
+
+@pytest.mark.parametrize(("policy", "code"), [({}, 4), ({"helm.sh/resource-policy": "keep"}, 0)])
+def test_a_claim_goes_unless_helm_keeps_it(world, policy, code):
+    claim, _ = given.bound(world, policy="Delete")
+    claim["metadata"]["annotations"] = policy
+    release(world, claim)
+
+    ask(world, UNINSTALL, code)
+
+
+def test_a_crd_in_the_manifest_is_taken_along_with_its_instances(world):
+    definition = given.crd(world)
+    world.add(objects.instance(definition, "w", "bakery"))
+    release(world, definition)
+
+    assert set(ask(world, UNINSTALL, 4)["destroyed"]) == {"w", "widgets.toys.example"}
+
+
+@pytest.mark.parametrize(
+    ("event", "spec", "why"),
+    [
+        ("pre-delete", {}, ""),
+        ("post-delete", {}, "serviceaccount/helper, which helm has deleted by then"),
+        ("pre-delete", {"volumes": [{"secret": {"secretName": "key"}}]}, "secret/key, which does"),
+        ("pre-delete", {"volumes": [{"secret": {"secretName": "key", "optional": True}}]}, ""),
+    ],
+)
+def test_a_delete_hook_needs_its_things_when_it_runs(world, event, spec, why):
+    account = world.add(objects.manifest("ServiceAccount", "helper", "shop"))
+    release(world, account, hooks=[hook(event, job(**spec))])
+
+    answer = ask(world, UNINSTALL, 3 if why else 0)
+
+    assert all(why in each["detail"] for each in answer["hangs in full"])
+    assert answer["commands"] == ["helm uninstall app --no-hooks -n shop"] * bool(why)
+    ask(world, f"{UNINSTALL} --no-hooks", 0)
+
+
+def test_a_hook_may_bring_its_own_account(world):
+    account = objects.manifest("ServiceAccount", "helper")
+    release(world, hooks=[hook("post-delete", account), hook("post-delete", job())])
+
+    ask(world, UNINSTALL, 0)
+
+
+def test_a_hook_whose_pod_is_refused(world):
+    world.add(objects.manifest("ServiceAccount", "helper", "shop"))
+    release(world, hooks=[hook("pre-delete", job())])
+    world.refuse("POST", "pods", 403, 'pods "hook-x" is forbidden: violates PodSecurity')
+
+    assert "PodSecurity" in ask(world, UNINSTALL, 3)["hangs in full"][0]["detail"]
+
+
+def test_our_uninstall_asks_before_it_strands_a_finalizer(world):
+    parts = operator_release(world)
+    oven(world, "bakery")
+
+    refused = world.command(f"{OURS} --force", 4).output
+    assert "oven.ovens.example/big" in refused and "delete it first" in refused
+    assert "orphans" in refused and not world.writes
+
+    world.command(f"{OURS} --allow orphans", 0)
+    assert world.get(parts["Deployment"]) is None
+
+
+def test_our_uninstall_only_names_what_has_no_finalizer_to_strand(world):
+    operator_release(world)
+    oven(world, "bakery", finalizers=())
+    client = {"service": {"name": "backend", "namespace": "shop"}}
+    world.add(objects.webhooks("guard", "bakery", "secrets", ["CREATE"], client))
+
+    plan = world.command(f"{OURS} --dry-run", 0).output
+
+    assert "oven.ovens.example/big" in plan and "validatingwebhookconfiguration/guard" in plan
