@@ -9,9 +9,8 @@ import time
 from pathlib import Path
 
 from support import bundle
-from support.control_plane import ControlPlane
 from support.worlds import forecasts, playing
-from support.worlds.search import JOBS, search
+from support.worlds.search import JOBS, Plane, search
 
 GAMES = {"fix": playing.play, "what-if": forecasts.compare, "follow": forecasts.follow}
 MOST_FALSE_ALARMS = 0.05
@@ -50,7 +49,7 @@ def main():
         collections.defaultdict(list),
         collections.Counter(),
     )
-    with ControlPlane() as plane:
+    with Plane() as plane:
         plugin = options.plugin or bundle.zipapp(bundle.built_project(plane.cluster))
         for verdict in search(plane.cluster, plugin, wanted, options.jobs, GAMES[options.game]):
             seed = verdict.world.seed

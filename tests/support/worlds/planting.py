@@ -13,11 +13,13 @@ from support.worlds.model import (
     CRD,
     DEPLOYMENT,
     GADGET,
+    GUARDED,
     NAMESPACE,
     POD,
     PROMPT,
     SERVICE,
     SET,
+    SNAPSHOT,
     VOLUME,
     Key,
 )
@@ -47,6 +49,9 @@ def plant(cluster, world, disks, backend):
     for api in world.all(API):
         state = str(bool(world.all(SERVICE)))
         cluster.wait_condition(planter.made[api.key], "Available", state)
+    for guarded in world.all(GUARDED) if world.all(SERVICE) else ():
+        # It raises unless the webhook answers.
+        cluster.delete(planter.made[guarded.key], dryRun=["All"])
     planter.link()
     return planter.made
 
@@ -142,8 +147,8 @@ class _Planter:
 
     def wait_for_custom_kinds(self):
         """The garbage collector looks for new kinds only every 30s."""
-        for crd in self.world.all(CRD):
-            kind = crd.traits["defines"]
+        defined = [crd.traits["defines"] for crd in self.world.all(CRD)]
+        for kind in defined + [each.key.kind for each in self.world.all(SNAPSHOT)]:
             key = Key(kind, "" if kind == GADGET else "default", f"{self.world.name}-probe")
             let_collector_see(self.cluster, stub(self.world, key))
 

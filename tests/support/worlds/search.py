@@ -7,16 +7,22 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple
 
 from support import snapshots
+from support.control_plane import ControlPlane
 from support.worlds import users
 from support.worlds.connection import Connected
 from support.worlds.drawing import draw
 from support.worlds.model import API, SNAPSHOT, World
 from support.worlds.playing import play
-from support.worlds.settling import let_collector_see
 
 # A world mostly waits for Kubernetes' controllers.
 JOBS = 16
 UNJUDGED = "could not be played"
+
+
+class Plane(ControlPlane):
+    """Its server follows a Service of type ExternalName, which is how it reaches a backend."""
+
+    API_SERVER_FLAGS = (*ControlPlane.API_SERVER_FLAGS, "--enable-aggregator-routing=false")
 
 
 class Verdict(NamedTuple):
@@ -44,7 +50,6 @@ def search(cluster, plugin_file, seeds, jobs=JOBS, game=play):
     users.fence_volumes(cluster)
     if any(world.all(SNAPSHOT) for world in worlds):
         snapshots.install(cluster)
-        let_collector_see(cluster, snapshots.manifests("probe", "default")[0])
     resources = users.served_resources(cluster)
 
     def verdict(world):
