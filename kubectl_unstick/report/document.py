@@ -25,6 +25,7 @@ def document(report: Report, options: Options | None) -> Json:
     ]
     error = f"ended by signal {report.signal}" if report.signal else next(iter(failures), "")
     optional = {
+        "clusterUid": report.cluster_uid,
         "run": report.run,
         "warnings": [{"text": each.text, "command": each.command} for each in report.alerts],
         "ignored": [
@@ -34,7 +35,8 @@ def document(report: Report, options: Options | None) -> Json:
         ],
         "whatIf": [forecast.as_json(each, options) for each in report.forecasts if options],
         "error": str(report.error or error),
-        "nextCommands": [{"purpose": purpose, "command": command} for purpose, command in ways],
+        "nextCommands": [{**way._asdict(), "risks": risk_names(way.risks)} for way in ways],
+        "notInPlan": report.not_reviewed,
     }
     return {
         "schemaVersion": SCHEMA_VERSION,
@@ -111,5 +113,6 @@ def _group(group: Group) -> Json:
         "detail": group.root.detail,
         "objects": [plan.target.as_json() for plan in group.plans],
         "commands": group.commands,
+        "risks": risk_names(group.risks),
         "advice": group.root.advice,
     }
