@@ -70,6 +70,8 @@ class Screen:
         report, console = self.report, self._console
         if self._options.output == "json":
             console.json(document(report, self._options))
+        elif self._purpose is Purpose.PREDICT:
+            self._finish_what_if()
         elif self._options.output == "prometheus":
             console.write(STDOUT, metrics([report]))
         elif self._options.output == "markdown":
@@ -82,8 +84,6 @@ class Screen:
             )
         elif self._purpose is Purpose.SURVEY:
             self._finish_scan()
-        elif self._purpose is Purpose.PREDICT:
-            self._finish_what_if()
         else:
             self._finish_run()
         console.print(STDERR, [] if self._options.tabular else results.run_line(report))
