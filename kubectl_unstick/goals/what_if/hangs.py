@@ -189,7 +189,7 @@ async def _by_admission(
         refused.update(await refusals(replace(context, mode=Mode.READ), (), untried))
     own = set(asked)
     found = [await _refused(context, *each, own=each[0] in own) for each in refused.items()]
-    for step in writes if aftermath.hits_backends else ():
+    for step in writes if await aftermath.lost_backends() else ():
         for hook in await called_for(context.view, step):
             configuration = hook.configuration.ref
             if hook.fails_closed and await aftermath.lost_backend(hook.backend):

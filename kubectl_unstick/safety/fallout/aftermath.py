@@ -30,7 +30,7 @@ from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.safety.fallout.cascade import Fallout
 
 _PARTS_OF_A_CONTROLLER = {
-    *(kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.POD, kinds.SERVICE_ACCOUNT),
+    *(kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET, NAMESPACE, kinds.SERVICE_ACCOUNT),
     *(kinds.ROLE, kinds.ROLE_BINDING, kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING),
 }
 
@@ -50,12 +50,16 @@ class Aftermath:
         self._context = context
         self._view = context.view
         self.gone = {ref.by_name: obj for ref, (obj, _) in fallout.deleted.items()}
-        going = {ref.kind for ref in self.gone}
-        # Most deletions touch neither, and then need no right to look for them.
-        self._hits_controllers = not going.isdisjoint({NAMESPACE, *_PARTS_OF_A_CONTROLLER})
-        self.hits_backends = not going.isdisjoint({NAMESPACE, kinds.SERVICE, kinds.POD})
         self.nodes = {str(ref) for ref in self.gone if ref.kind == kinds.NODE}
-        self._losing_pods = {ref.namespace for ref in self.gone if ref.kind == kinds.POD}
+        self._losing_pods = {
+            ref.namespace
+            for ref, obj in self.gone.items()
+            if ref.kind == kinds.POD and self._is_not_replaced(obj)
+        }
+        # Most deletions touch no controller, and then need no right to look for one.
+        self._hits_controllers = bool(self._losing_pods) or any(
+            ref.kind in _PARTS_OF_A_CONTROLLER for ref in self.gone
+        )
 
     def goes(self, ref: Ref) -> bool:
         return ref.by_name in self.gone or Ref(NAMESPACE, "", ref.namespace) in self.gone
@@ -167,7 +171,7 @@ class Aftermath:
 
     async def lost_backends(self) -> list[Break]:
         """Also of the webhooks, CRDs and APIServices that go themselves."""
-        if not self.hits_backends:
+        if not await self._view.once(("loses a service", self), self._loses_a_service):
             return []
         found = []
         for ref, backend, effect in await self._view.once("backends", self._backends):
@@ -176,6 +180,18 @@ class Aftermath:
                 detail = f"{backend} {fate}, so {effect}"
                 found.append(Break(Prediction(ref, Cause.BACKEND_GOES, detail), lost))
         return found
+
+    async def _loses_a_service(self) -> bool:
+        """If none stops answering, we need no right to see who calls it."""
+        if any(ref.kind == kinds.SERVICE for ref in self.gone):
+            return True
+        for namespace in sorted(self._losing_pods):
+            services = await self._view.objects(kinds.SERVICE, namespace) or []
+            self._view.remember(services)
+            for service in services:
+                if await self.lost_backend(Backend(service.ref, "")):
+                    return True
+        return False
 
     async def _backends(self) -> list[tuple[Ref, Backend, str]]:
         def at(path: str) -> Callable[[Object], tuple[Ref, Backend] | None]:

@@ -1,6 +1,8 @@
 """`what-if delete`: what it destroys, what hangs, what breaks, and the way round."""
 
+import cProfile
 import json
+import pstats
 
 import pytest
 
@@ -252,12 +254,14 @@ def test_what_matters_and_is_unread_is_never_fine(world, unread):
     assert any(unread in each for each in ask(world, "delete ns shop", 5)["unread"])
 
 
-def test_a_lone_object_needs_no_right_outside_its_namespace(world):
+@pytest.mark.parametrize("what", ["cm settings", "pod ovens-operator-1-a"])
+def test_a_harmless_deletion_needs_no_right_to_look_for_controllers(world, what):
+    operator(world)
     world.add(objects.manifest("ConfigMap", "settings", "shop"))
     for plural in ("persistentvolumes", "clusterroles", "validatingwebhookconfigurations"):
         world.forbid(plural)
 
-    ask(world, "delete cm settings -n shop", 0)
+    ask(world, f"delete {what} -n shop", 0)
 
 
 def test_selectors_and_manifests_take_objects_that_are_not_stuck(world):
@@ -303,3 +307,20 @@ def test_every_format_gives_the_same_answer(world):
     assert "`` configmap/a`b<img> in shop ``" in markdown
     # A person who pastes it is shown the plan, and asked.
     assert "--yes" not in screen + markdown
+
+
+def test_the_work_grows_no_faster_than_the_namespace(world):
+    """Counted in calls, which load does not change."""
+    operator(world)
+
+    def calls(namespace, size):
+        for number in range(size):
+            world.add(objects.held(f"held{number}", namespace))
+            world.add(objects.pod(f"pod{number}", namespace, "n1"))
+            oven(world, namespace, f"oven{number}")
+        with cProfile.Profile() as profile:
+            world.command(f"what-if delete ns {namespace}", 3)
+        return pstats.Stats(profile).total_calls
+
+    calls("warm", 1)
+    assert 10 * calls("small", 30) > calls("large", 300)

@@ -7,6 +7,7 @@ import pytest
 from support import memory_states as given
 from support import objects
 from support.memory_what_if import ask, operator, oven, release
+from support.stuck import storage
 
 UNINSTALL = "uninstall app -n shop"
 OURS = "helm app -n shop --uninstall --yes"
@@ -115,3 +116,14 @@ def test_our_uninstall_only_names_what_has_no_finalizer_to_strand(world):
     plan = world.command(f"{OURS} --dry-run", 0).output
 
     assert "oven.ovens.example/big" in plan and "validatingwebhookconfiguration/guard" in plan
+
+
+def test_remove_names_the_webhook_that_loses_its_last_pod(world):
+    line = storage.claim_removed(world)
+    pod = world.get(objects.manifest("Pod", "db-0", "shop"))
+    del pod["metadata"]["ownerReferences"]
+    world.add(objects.manifest("Service", "db", "shop", spec={"selector": {"app": "db"}}))
+    client = {"service": {"name": "db", "namespace": "shop"}}
+    world.add(objects.webhooks("guard", "bakery", "secrets", ["CREATE"], client))
+
+    world.command(f"{line} --dry-run", 4).mentions("webhookconfiguration/guard", "all its pods")
