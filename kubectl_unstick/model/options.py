@@ -38,6 +38,8 @@ class Intent(NamedTuple):
     forget: bool = False
     repair: bool = False
     remove: bool = False
+    # Findings may carry what containers wrote.
+    logs: bool = False
     # kubectl's --cascade, for `what-if`.
     cascade: str = "background"
     # Chooses, where a release has records in both of Helm's drivers.

@@ -8,6 +8,7 @@ import inspect
 
 from support.stuck import (
     admission,
+    containers,
     deletions,
     drains,
     finalizers,
@@ -20,7 +21,17 @@ from support.stuck import (
 # Every public function of these modules, by a name such as "storage/claim_in_use".
 STATES = {
     f"{module.__name__.rpartition('.')[2]}/{name}": function
-    for module in (admission, deletions, drains, finalizers, helm, namespaces, storage, workloads)
+    for module in (
+        admission,
+        containers,
+        deletions,
+        drains,
+        finalizers,
+        helm,
+        namespaces,
+        storage,
+        workloads,
+    )
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 }
