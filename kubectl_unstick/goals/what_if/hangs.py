@@ -22,6 +22,7 @@ from kubectl_unstick.controllers.operators import controller_of
 from kubectl_unstick.controllers.verdict import ControllerState
 from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import ORPHAN, foreign_finalizers
+from kubectl_unstick.kube.storage import claim_ref, users_of
 from kubectl_unstick.kube.webhooks import called_for, is_leftover
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
@@ -68,6 +69,7 @@ async def hangs_of(
         *await _by_controllers(context, aftermath, [it for it in going if it.ref not in hopeless]),
         *await _by_admission(context, aftermath, targets, going),
         *await _by_lost_apis(aftermath, going),
+        *[each for obj in going for each in await _by_deadlock(context, aftermath, obj)],
     ]
     unique = {each.prediction[:3]: each for each in found if each}
     return sorted(unique.values(), key=lambda each: not each.prediction.certain)
@@ -247,3 +249,37 @@ async def _by_lost_apis(aftermath: Aftermath, going: list[Object]) -> list[Hang]
             race = Prediction(obj.ref, Cause.BACKEND_GOES, detail, certain=False)
             found.append(Hang(race, delete_first=[obj.ref]))
     return found
+
+
+async def _by_deadlock(context: CheckContext, aftermath: Aftermath, obj: Object) -> list[Hang]:
+    """A claim or a volume that waits for its user, while the user waits for it."""
+    if obj.kind not in (kinds.CLAIM, kinds.VOLUME):
+        return []
+    whole = await context.view.get(obj.ref) or obj
+    users = (
+        [pod.ref for pod in await users_of(context.view, obj.ref) or []] if obj.namespace else []
+    )
+    users += filter(None, [claim_ref(whole)] if whole.phase == "Bound" else [])
+    blocked = {each["uid"] for each in obj.owners if each.get("blockOwnerDeletion")}
+    in_foreground, found = context.intent.cascade == "foreground", []
+    cause = Cause.CLAIM_IN_USE if obj.namespace else Cause.VOLUME_BOUND
+    for user in users:
+        if not in_foreground and obj.ref in aftermath.fallout.causes(user):
+            detail = f"used by {user}, which is deleted only once this has gone"
+        elif in_foreground and user.uid in blocked and not await _is_ephemeral(context, obj, user):
+            detail = f"used by {user}, which in the foreground waits until this has gone"
+        else:
+            continue
+        # Its namespace deletes both, whatever owns them.
+        if aftermath.goes(user) and not aftermath.goes(Ref(kinds.NAMESPACE, "", user.namespace)):
+            prediction = Prediction(obj.ref, cause, detail, certain=not in_foreground)
+            delete = context.commands.kubectl("delete", *user.words, "--ignore-not-found")
+            found.append(Hang(prediction, [Advice("delete its user first", delete)]))
+    return found
+
+
+async def _is_ephemeral(context: CheckContext, claim: Object, user: Ref) -> bool:
+    """Kubernetes lets such a claim go as soon as its pod has stopped."""
+    pod = await context.view.get(user)
+    volumes = pod.get("spec.volumes", []) if pod else []
+    return any("ephemeral" in it and f"{user.name}-{it['name']}" == claim.name for it in volumes)

@@ -49,6 +49,7 @@ class Aftermath:
     def __init__(self, context: CheckContext, fallout: Fallout) -> None:
         self._context = context
         self._view = context.view
+        self.fallout = fallout
         self.gone = {ref.by_name: obj for ref, (obj, _) in fallout.deleted.items()}
         self.nodes = {str(ref) for ref in self.gone if ref.kind == kinds.NODE}
         self._losing_pods = {

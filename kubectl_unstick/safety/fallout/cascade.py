@@ -61,11 +61,12 @@ class Fallout:
     # The places, such as "the claims of namespace shop", behind which more data may be lost.
     unread: set[str] = field(default_factory=set)
 
-    def first_cause(self, ref: Ref) -> Ref:
-        """The object that was named, and that takes this one along."""
-        while because := self.deleted.get(ref, (None, None))[1]:
-            ref = because
-        return ref
+    def causes(self, ref: Ref) -> list[Ref]:
+        """From the object itself up to the one that was named, and that takes it along."""
+        chain = [ref]
+        while because := self.deleted.get(chain[-1], (None, None))[1]:
+            chain.append(because)
+        return chain
 
 
 class Cascade:

@@ -71,7 +71,7 @@ async def _with_breaks(context: CheckContext, plan: Plan, fallout: Fallout) -> P
             )
         )
         if finalizer and (part := aftermath.gone.get(lost.by_name)):
-            stranding.add(fallout.first_cause(part.ref))
+            stranding.add(fallout.causes(part.ref)[-1])
     consequence = "objects that carry its finalizer can no longer be deleted"
     return _with_risk(plan, stranding, Risk.ORPHANS, consequence).plus(findings)
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import ORPHAN, dependents_of, owner_ref
@@ -24,6 +24,7 @@ from kubectl_unstick.model import kinds
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import CLAIM, NAMESPACE, STATEFUL_SET, Kind
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Purpose
 
 _GRAVE = (kinds.NAMESPACE, kinds.CRD, *VOLUME_KINDS)
 _OWNS_BY_DESIGN = (*kinds.SCALABLE, kinds.DAEMON_SET, kinds.JOB, kinds.CRON_JOB)
@@ -47,11 +48,15 @@ async def dependents(context: CheckContext, owner: Object) -> list[Object]:
     # A reference across namespaces is void.
     found = [each for each in found if owner.namespace in ("", each.namespace)]
     # `scan` shows no plan, and needs only what can add a risk.
-    if context.mode is Mode.READ or (
-        owner.kind.built_in and owner.kind not in _OWNS_BY_DESIGN and not found
-    ):
+    if context.mode is Mode.READ:
         return found
-    return found + (await dependents_of(context.view, owner))[0]
+    if found or owner.kind in _OWNS_BY_DESIGN or not owner.kind.built_in:
+        return found + (await dependents_of(context.view, owner))[0]
+    if context.purpose is not Purpose.PREDICT:
+        return found
+    # A dependent that leads to no data can still hang. It is too rare to ask for rights over.
+    with only_for_detail():
+        return (await dependents_of(context.view, owner))[0]
 
 
 async def ownership(context: CheckContext, namespace: str) -> Ownership:

@@ -177,7 +177,9 @@ def hanging(state, world):
         if is_held or not waits or dig(obj, "metadata.deletionGracePeriodSeconds"):
             is_by_api = key.kind == NAMESPACE and not is_held and state.dead_apis
             found |= set(state.dead_apis) if is_by_api else {key}
-    return found
+    # With no root, they wait for each other.
+    circle = set() if found else set(filter(state.is_deleting, state.objects))
+    return found or {key for key in circle if key.kind == CLAIM} or circle
 
 
 def _lift(cluster, state, key):

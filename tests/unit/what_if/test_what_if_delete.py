@@ -236,6 +236,30 @@ def test_a_claim_hangs_only_on_a_pod_that_stays(world):
     ask(world, "delete pvc/data pod/app -n shop", 0)
 
 
+@pytest.mark.parametrize(("cascade", "code"), [("background", 3), ("foreground", 0)])
+def test_a_claim_that_owns_its_pod(world, cascade, code):
+    claim, _ = given.bound(world)
+    given.node(world)
+    given.pod(world, ownerReferences=objects.owned_by(claim))
+
+    ask(world, f"delete pvc data -n shop --cascade={cascade}", code)
+
+
+@pytest.mark.parametrize(("cascade", "code"), [("background", 0), ("foreground", 3)])
+def test_a_pod_that_owns_its_claim(world, cascade, code):
+    claim, _ = given.bound(world)
+    given.node(world)
+    claim["metadata"]["ownerReferences"] = objects.owned_by(given.pod(world))
+
+    ask(world, f"delete pod app -n shop --cascade={cascade}", code)
+
+
+def test_a_dependent_that_leads_to_no_data_can_hang(world):
+    oven(world, "bakery", ownerReferences=objects.owned_by(given.bound(world, policy="Delete")[1]))
+
+    assert ask(world, "delete pvc data -n shop", 4)["hangs"] == {"big": "controller-gone"}
+
+
 def test_a_pod_hangs_on_a_dead_node_unless_that_goes_too(world):
     given.node(world, ready="Unknown")
     given.pod(world)
