@@ -14,6 +14,7 @@ from kubectl_unstick.goals.what_if import losses
 from kubectl_unstick.goals.what_if.hangs import Hang, hangs_of
 from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import FOREGROUND, ORPHAN
+from kubectl_unstick.kube.storage import VOLUME_KINDS
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.forecast import Forecast
@@ -68,11 +69,20 @@ async def of_deleting(
         [obj.ref for ref, obj in aftermath.gone.items() if ref not in told],
         [each.prediction for each in hangs],
         [each.prediction for each in breaks],
-        await _preparation(context, fallout, aftermath, hangs, breaks),
-        notes,
-        sorted(fallout.unread),
+        notes=notes,
+        unread=sorted(fallout.unread),
     )
-    return answer, _freeing(context, fallout, aftermath, hangs)
+    # The way starts with Retain, so the volumes stay, and so does all that they own.
+    context = replace(
+        context, intent=context.intent._replace(delete_volumes=False), walk=context.walk.afresh()
+    )
+    retained = await fallout_of_deleting(context, objects) if fallout.volumes else fallout
+    spared, aftermath = fallout.deleted.keys() - retained.deleted, Aftermath(context, retained)
+    if any(ref.kind not in VOLUME_KINDS for ref in spared):
+        hangs, breaks = await hangs_of(context, objects, aftermath), await aftermath.breaks()
+    hangs = [each for each in hangs if each.prediction.ref not in spared]
+    way = await _preparation(context, fallout, hangs, breaks)
+    return replace(answer, way=way), _freeing(context, aftermath, hangs)
 
 
 def _with_policy(obj: Object, policy: str) -> Object:
@@ -87,7 +97,6 @@ def _with_policy(obj: Object, policy: str) -> Object:
 async def _preparation(
     context: CheckContext,
     fallout: Fallout,
-    aftermath: Aftermath,
     hangs: list[Hang],
     breaks: list[Break],
 ) -> list[str]:
@@ -128,17 +137,12 @@ async def _preparation(
     ]
 
 
-def _freeing(
-    context: CheckContext, fallout: Fallout, aftermath: Aftermath, hangs: list[Hang]
-) -> list[Advice]:
+def _freeing(context: CheckContext, aftermath: Aftermath, hangs: list[Hang]) -> list[Advice]:
     """What cannot be mended beforehand is ours to free, with all the guards of a plan."""
     needs: dict[Ref, set[Risk]] = {}
-    named = {ref.by_name for ref, (_, because) in fallout.deleted.items() if because is None}
-    # With Retain, these no longer go.
-    kept = fallout.volumes - named
     for hang in hangs:
         ref = hang.prediction.ref.by_name
-        if hang.risks is not None and ref not in kept:
+        if hang.risks is not None:
             around = (Ref(NAMESPACE, "", ref.namespace), crd_of(ref.kind))
             target = next((each for each in around if each in aftermath.gone), ref)
             needs.setdefault(target, set()).update(hang.risks)

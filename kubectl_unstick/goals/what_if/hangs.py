@@ -197,7 +197,10 @@ async def _by_admission(
             if hook.fails_closed and await aftermath.lost_backend(hook.backend):
                 detail = f"webhook {hook.name} must answer for it, but {hook.backend} stops too"
                 race = Prediction(step.ref, Cause.BACKEND_GOES, detail, certain=False)
-                found += [] if aftermath.goes(configuration) else [Hang(race)]
+                # One that stays is told of among what breaks.
+                first = context.commands.kubectl("delete", *configuration.words)
+                before = [Advice("delete the webhook before its backend", first)]
+                found.append(Hang(race, before if aftermath.goes(configuration) else ()))
     return list(filter(None, found))
 
 

@@ -27,7 +27,7 @@ from kubectl_unstick.kube.storage import (
 from kubectl_unstick.kube.webhooks import is_dead_api
 from kubectl_unstick.kube.workloads import drops_claim, is_out_of_range
 from kubectl_unstick.model import kinds
-from kubectl_unstick.model.actions import Effect
+from kubectl_unstick.model.actions import Action, Effect
 from kubectl_unstick.model.findings import Plan, State, Unread
 from kubectl_unstick.model.kinds import (
     CLAIM,
@@ -392,6 +392,9 @@ async def _start(cascade: Cascade, step: Step) -> None:
     elif step.action.effect is Effect.STOPS_PODS:
         for change in _changes(step, "spec", "replicas"):
             await replicas_past(cascade, obj, change.after)
+    elif step.action is Action.SET_CLAIM_REF and not obj.deleting:
+        # If it goes with an owner, that must be shown and agreed to. The step does not name it.
+        return
     elif step.action.effect is Effect.DELETES or await is_going(
         cascade.context, obj, if_unread=False
     ):

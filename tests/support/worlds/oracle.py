@@ -20,7 +20,11 @@ class Write(NamedTuple):
 
     @property
     def sets_retain(self):
-        return self.changes == ("spec/persistentVolumeReclaimPolicy",)
+        policies = {"spec/persistentVolumeReclaimPolicy", "spec/deletionPolicy"}
+        return bool(policies & set(self.changes)) and {*self.changes} <= {
+            *policies,
+            "metadata/labels",
+        }
 
 
 class Run(NamedTuple):

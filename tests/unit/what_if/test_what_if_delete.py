@@ -260,6 +260,14 @@ def test_a_dependent_that_leads_to_no_data_can_hang(world):
     assert ask(world, "delete pvc data -n shop", 4)["hangs"] == {"big": "controller-gone"}
 
 
+def test_the_way_does_not_wait_for_what_retain_spares(world):
+    oven(world, "bakery", ownerReferences=objects.owned_by(given.bound(world, policy="Delete")[1]))
+
+    commands = ask(world, "delete pvc data -n shop", 4)["commands"]
+
+    assert [each.split()[1] for each in commands] == ["patch", "delete"]
+
+
 def test_a_pod_hangs_on_a_dead_node_unless_that_goes_too(world):
     given.node(world, ready="Unknown")
     given.pod(world)

@@ -52,6 +52,18 @@ def test_a_claim_goes_unless_helm_keeps_it(world, policy, code):
     ask(world, UNINSTALL, code)
 
 
+def test_a_releases_own_webhook_may_outlast_its_backend(world):
+    client = {"service": {"name": "backend", "namespace": "shop"}}
+    guard = world.add(objects.webhooks("guard", "shop", "secrets", ["DELETE"], client))
+    secret = world.add(objects.manifest("Secret", "key", "shop"))
+    release(world, operator(world)["Service"], guard, secret)
+
+    answer = ask(world, UNINSTALL, 3)
+
+    assert answer["hangs"] == {"key": "backend-goes?"}
+    assert answer["commands"][0].endswith("/guard")
+
+
 def test_a_crd_in_the_manifest_is_taken_along_with_its_instances(world):
     definition = given.crd(world)
     world.add(objects.instance(definition, "w", "bakery"))
