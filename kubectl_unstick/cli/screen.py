@@ -15,7 +15,7 @@ from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, markdown, results, survey
+from kubectl_unstick.report import answer, forecast, markdown, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
@@ -74,6 +74,8 @@ class Screen:
         report, console = self.report, self._console
         if self._options.output == "json":
             console.json(document(report, self._options))
+        elif self._purpose is Purpose.PREDICT:
+            self._finish_what_if()
         elif self._options.output == "prometheus":
             console.write(STDOUT, metrics([report]))
         elif self._options.output == "markdown":
@@ -169,6 +171,17 @@ class Screen:
         self._console.print(
             STDERR, (prefixed("Note: ", note) for note in results.notes(style, report))
         )
+
+    def _finish_what_if(self) -> None:
+        report, options = self.report, self._options
+        if options.output == "markdown":
+            self._console.data(forecast.markdown(report.forecasts, options, report.context))
+        for each in report.forecasts if options.tabular else ():
+            lines = forecast.tables(self._style, each, options)
+            last = each is report.forecasts[-1]
+            self._tell([forecast.headline(each, options)], lines[:-1] if last else lines)
+        if not (report.forecasts or report.error or report.signal):
+            self._console.print(STDERR, ["Nothing that is selected exists"])
 
     def _print_ways_ahead(self) -> None:
         ways = results.ways_ahead(self.report, self._options)

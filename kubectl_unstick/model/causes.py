@@ -127,6 +127,13 @@ class Cause(Enum):
     VOLUME_AT_RISK = "volume-at-risk"
     SNAPSHOT_AT_RISK = "snapshot-at-risk"
     TAKEN_ALONG = "taken-along"
+    DESTROYED_OUTSIDE = "destroyed-outside"
+    ADDRESS_LOST = "address-lost"
+    CONTROLLER_GOES = "controller-goes"
+    BACKEND_GOES = "backend-goes"
+    EMPTY_DIR = "empty-dir"
+    PINNED_TO_NODE = "pinned-to-node"
+    LAST_READY_POD = "last-ready-pod"
     # Helm
     HELM_PENDING = "helm-pending"
     HELM_UNINSTALLING = "helm-uninstalling"

@@ -41,6 +41,8 @@ class Intent(NamedTuple):
     unwell: bool = False
     # Findings may carry what containers wrote.
     logs: bool = False
+    # kubectl's --cascade, for `what-if`.
+    cascade: str = "background"
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
     config: Config = Config()
@@ -161,6 +163,7 @@ class Purpose(Enum):
     EXPLAIN = "tells why its targets are stuck"
     AWAIT = "waits until its targets are ready"
     SURVEY = "lists what is stuck"
+    PREDICT = "tells what would happen"
     RECALL = "reads saved runs"
 
 
@@ -189,6 +192,8 @@ class Options(NamedTuple):
     backup_flags: tuple[str, ...] = ()
     # Patterns for the contexts of a scan of many clusters.
     contexts: tuple[str, ...] = ()
+    # What `what-if` is asked about, such as "delete".
+    verb: str = ""
     # `history --kept`.
     kept: bool = False
     # From --plan.

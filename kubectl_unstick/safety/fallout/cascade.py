@@ -24,9 +24,10 @@ from kubectl_unstick.kube.storage import (
     volume_ref,
     volumes_in,
 )
+from kubectl_unstick.kube.webhooks import is_dead_api
 from kubectl_unstick.kube.workloads import drops_claim, is_out_of_range
 from kubectl_unstick.model import kinds
-from kubectl_unstick.model.actions import Effect
+from kubectl_unstick.model.actions import Action, Effect
 from kubectl_unstick.model.findings import Plan, State, Unread
 from kubectl_unstick.model.kinds import (
     CLAIM,
@@ -59,6 +60,13 @@ class Fallout:
     volumes: set[Ref] = field(default_factory=set)
     # The places, such as "the claims of namespace shop", behind which more data may be lost.
     unread: set[str] = field(default_factory=set)
+
+    def causes(self, ref: Ref) -> list[Ref]:
+        """From the object itself up to the one that was named, and that takes it along."""
+        chain = [ref]
+        while because := self.deleted.get(chain[-1], (None, None))[1]:
+            chain.append(because)
+        return chain
 
 
 class Cascade:
@@ -171,8 +179,12 @@ async def volume_behind(cascade: Cascade, claim: Object) -> None:
     name = kind.name_in(whole) if whole else ""
     for current in await served(view, [kind.kind]) if name else []:
         ref = Ref(current, "", name)
-        cascade.expose(ref)
         volume = await view.get(ref)
+        holder = kind.claim_of(volume) if volume else None
+        # Any claim can name a volume that is somebody else's.
+        if holder and holder.uid and holder.by_name != claim.ref.by_name:
+            continue
+        cascade.expose(ref)
         destroyed = (
             cascade.context.intent.delete_volumes and volume and kind.policy(volume) == "Delete"
         )
@@ -259,6 +271,9 @@ async def volume_of(cascade: Cascade, attachment: Object) -> None:
 
 async def terminating_namespaces(cascade: Cascade, service: Object) -> None:
     """A dead APIService holds them all."""
+    whole = await in_full(cascade.view, service)
+    if whole and not is_dead_api(whole):
+        return
     namespaces = await cascade.view.objects(NAMESPACE, whole=False)
     cascade.add((each for each in namespaces or [] if each.deleting), service.ref)
 
@@ -334,6 +349,12 @@ async def fallout_of(context: CheckContext, plan: Plan) -> Fallout:
     return await _of_plan(Cascade(context), plan, steps)
 
 
+async def fallout_of_deleting(context: CheckContext, objects: Iterable[Object]) -> Fallout:
+    cascade = Cascade(context)
+    cascade.add(objects, None)
+    return await _settle(cascade)
+
+
 def _stays_inside(step: Step) -> bool:
     unblocks = step.action.effect is Effect.UNBLOCKS
     return bool(step.ref.scope_name) and unblocks and not _drops_orphan(step)
@@ -371,6 +392,9 @@ async def _start(cascade: Cascade, step: Step) -> None:
     elif step.action.effect is Effect.STOPS_PODS:
         for change in _changes(step, "spec", "replicas"):
             await replicas_past(cascade, obj, change.after)
+    elif step.action is Action.SET_CLAIM_REF and not obj.deleting:
+        # If it goes with an owner, that must be shown and agreed to. The step does not name it.
+        return
     elif step.action.effect is Effect.DELETES or await is_going(
         cascade.context, obj, if_unread=False
     ):
