@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.errors import UnstickError, is_denial
 from kubectl_unstick.model.objects import Json, dig
 from kubectl_unstick.model.text import excerpt
 
@@ -37,8 +37,7 @@ class ApiError(UnstickError):
 
     @property
     def forbidden(self) -> bool:
-        """By RBAC. Admission answers 403 too, in other words."""
-        return self.code == 403 and " cannot " in self.message and "User " in self.message
+        return self.code == 403 and is_denial(self.message)
 
     @property
     def stale(self) -> bool:

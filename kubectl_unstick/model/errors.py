@@ -27,6 +27,11 @@ class UnstickError(Exception):
     exit_code = Exit.ERROR
 
 
+def is_denial(message: str) -> bool:
+    """By RBAC. Admission forbids too, in other words."""
+    return " cannot " in message and "User " in message
+
+
 class UsageError(UnstickError):
     exit_code = Exit.USAGE
 

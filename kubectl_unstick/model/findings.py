@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.errors import Exit, is_denial
 from kubectl_unstick.model.kinds import METRICS_GROUPS
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.model.waits import Wait, WaitFor
 
 
@@ -213,6 +213,20 @@ class Plan:
         return sorted({finding.needs_flag for finding in self.chain} - {""})
 
     @property
+    def needs_administrator(self) -> bool:
+        """Whether the user's rights end before a safe fix does."""
+        if "--delete-volumes" in self.needed_flags:
+            return True
+        ends = self.having(State.BLOCKED, State.LEFT)
+        denied = any(each.forbidden for each in self.unread)
+        return denied and any(not each.cause.is_ailment for each in ends)
+
+    @property
+    def is_on_offer(self) -> bool:
+        """Whether we put its steps to the user. Knowing less never unlocks more."""
+        return not self.having(State.BLOCKED) and "--delete-volumes" not in self.needed_flags
+
+    @property
     def offers(self) -> tuple[Offer, ...]:
         return tuple(dict.fromkeys(finding.offer for finding in self.chain if finding.offer))
 
@@ -269,5 +283,14 @@ class Unread:
         return str(self.error)
 
     @property
+    def forbidden(self) -> bool:
+        return is_denial(self.reason)
+
+    @property
     def may_hide_objects(self) -> bool:
         return self.resource.partition("/")[0] not in METRICS_GROUPS
+
+
+def could_not_read(unread: Collection[Unread]) -> str:
+    names = some(sorted({each.resource for each in unread}), 3)
+    return f"could not read {names}" + " (forbidden)" * all(each.forbidden for each in unread)

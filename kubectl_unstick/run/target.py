@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, Plan, State, could_not_read
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Needs, Outcome
 from kubectl_unstick.model.steps import EarlierSteps, Step
-from kubectl_unstick.model.text import some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.model.waits import LONGEST_WAIT_FOR_AGE, WaitFor
 
@@ -98,10 +97,9 @@ def fine(plan: Plan, text: str) -> Outcome:
     """For a plan that has found nothing to do. It is exit 0 only if no read was missing."""
     if plan.exit is not Exit.OK or not plan.unread:
         return Outcome(plan.target, plan.exit, text)
-    names = some(sorted({each.resource for each in plan.unread}))
     seen = f" As far as we can see: {text}" if text else ""
-    why = f"cannot tell whether {plan.target.described} is stuck: could not read {names}.{seen}"
-    return Outcome(plan.target, Exit.CANNOT_TELL, why)
+    doubt = f"cannot tell whether {plan.target.described} is stuck"
+    return Outcome(plan.target, Exit.CANNOT_TELL, f"{doubt}: {could_not_read(plan.unread)}.{seen}")
 
 
 def too_young(plan: Plan, now: float) -> str:
