@@ -7,11 +7,13 @@ from dataclasses import replace
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.webhooks import is_leftover, webhooks_in
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.findings import Finding, Offer, State
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import parse_run_time
 from kubectl_unstick.safety.admission.exemptions import dead_webhook, left_with, remove_command
+
+_REMOVE = Offer("if it was uninstalled, to remove what is left of it", "--remove")
 
 
 async def explain(context: CheckContext, configuration: Object) -> list[Finding]:
@@ -47,11 +49,14 @@ async def explain(context: CheckContext, configuration: Object) -> list[Finding]
                 *finding.advice,
                 Advice("or, if it was uninstalled, remove what is left of it", way_out),
             ]
+            offer = _REMOVE if leftover else None
             if not hook.fails_closed:
                 detail = "its backend is gone, but its failurePolicy is Ignore"
                 finding = replace(finding, detail=detail, harmless=True)
             state = State.BLOCKED if hook.fails_closed else State.INFO
             findings.append(
-                replace(finding, state=state, since=configuration.created_at, advice=advice)
+                replace(
+                    finding, state=state, since=configuration.created_at, advice=advice, offer=offer
+                )
             )
     return findings

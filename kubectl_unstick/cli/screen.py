@@ -10,13 +10,13 @@ from contextlib import suppress
 
 from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Plan, State
+from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.steps import NEED_TYPED_NAME
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, markdown, results, survey
+from kubectl_unstick.report import answer, handoff, markdown, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
@@ -87,22 +87,11 @@ class Screen:
             self._finish_run()
         console.print(STDERR, [] if self._options.tabular else results.run_line(report))
         console.print(STDERR, results.caveats(self._style, report))
-        errors = [each.text for each in report.outcomes if results.is_error(each)]
-        errors += [str(report.error)] if report.error else []
-        console.print(
-            STDERR, (marked(Tone.BAD, prefixed("error: ", e)) for e in dict.fromkeys(errors))
-        )
+        console.print(STDERR, results.without_answer(report))
         self._print_ways_ahead()
         if report.signal:
             done = "run the same command to carry on" if report.run else "nothing was changed"
             console.print(STDERR, [f"Interrupted by signal {report.signal}; {done}"])
-
-    def list_for_triage(self) -> None:
-        """A scan without its commands and notes, so that more of it stays in sight."""
-        groups = self.report.groups
-        self._console.print(STDOUT, [survey.headline(groups), self._context, ""])
-        self._console.print(STDOUT, paragraphs(survey.menu(self._style, groups)))
-        self._console.print(STDERR, paragraphs(results.caveats(self._style, self.report)))
 
     @property
     def _context(self) -> str:
@@ -125,7 +114,7 @@ class Screen:
         return paragraphs(plan_tables.chain(style, plans), remarks)
 
     def _plan_lines(self, style: Style, plans: Sequence[Plan]) -> list[str]:
-        possible = [plan for plan in plans if not plan.having(State.BLOCKED)]
+        possible = [plan for plan in plans if plan.is_on_offer]
         commands = (
             plan_tables.equivalents(possible, self._options.commands)
             if self._options.consent.dry_run
@@ -174,6 +163,8 @@ class Screen:
             self._console.print(
                 stream, ["", f"{purpose[0].upper()}{purpose[1:]}:", Advice("  ", command)]
             )
+        if block := handoff.block(self.report, self.report.outcomes, self._options):
+            self._console.print(stream, ["", *block])
 
 
 class Progress:

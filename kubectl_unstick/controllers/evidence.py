@@ -18,7 +18,7 @@ class Strength(IntEnum):
     WEAK = 1
     MEDIUM = 2
     STRONG = 3
-    # A team's rule. It is shown as strong, and nothing outranks it.
+    # A team's rule. Nothing outranks it.
     DECISIVE = 4
 
 
@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
     text: str = ""
 
     def __str__(self) -> str:
-        return f"{min(self.strength, Strength.STRONG).name.lower()}: {self.text}"
+        return self.text
 
 
 @dataclass(frozen=True)

@@ -145,6 +145,11 @@ async def _finish_reopening(context: CheckContext, namespace: Object) -> Plan:
         advice = [Advice("if they may go", delete)]
         blocked = Finding(namespace.ref, Cause.LEFTOVERS, State.BLOCKED, "", detail, advice=advice)
         return Plan(namespace.ref, [blocked])
+    if any(error.forbidden for error in content.failed.values()):
+        detail = f"somebody may have added to it: could not read {some(content.gaps)}"
+        return Plan(
+            namespace.ref, [Finding(namespace.ref, Cause.UNREAD, State.BLOCKED, "", detail)]
+        )
     risks = [Risk.IN_USE] if any(obj.kind in _MAY_BE_IN_USE for obj in staying) else []
     step = step_on(namespace, Action.DELETE, "delete", Delete(), "its leftovers are deleted", risks)
     detail = f"run {namespace.annotations[_REOPENED]} created it only to free its leftovers"

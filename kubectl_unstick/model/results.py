@@ -13,7 +13,6 @@ from kubectl_unstick.model.findings import (
     Finding,
     Offer,
     Plan,
-    State,
     Unread,
     also_deleted_by,
     walk,
@@ -88,10 +87,12 @@ class Group(NamedTuple):
     root: Finding
     plans: list[Plan]
     commands: list[str]
+    # The workloads that it leaves with no Ready pod.
+    down: tuple[Ref, ...] = ()
 
     @property
     def fixable(self) -> list[Plan]:
-        return [plan for plan in self.plans if not plan.having(State.BLOCKED)]
+        return [plan for plan in self.plans if plan.is_on_offer]
 
     @property
     def risks(self) -> frozenset[Risk]:
@@ -119,6 +120,10 @@ class Report:
     also_deleted: dict[Ref, AlsoDeleted] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
+    # The server's time, at a scan.
+    now: float = 0
+    # The one namespace that a scan took, because the user may not list across the cluster.
+    narrowed_to: str = ""
     too_young: int = 0
     # Each with the reason that was given for it.
     ignored: dict[Ref, str] = field(default_factory=dict)

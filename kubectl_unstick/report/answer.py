@@ -83,11 +83,14 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
     lines = [_cause(alike, len({(each.cause, each.held_by) for each in found}) - 1)]
     if log and (wrote := next((each.log for each in alike if each.log), ())):
         lines.append(f"It last wrote: {wrote[-1]}")
-    possible = [plan for plan in plans if fix and not plan.having(State.BLOCKED)]
+    possible = [plan for plan in plans if fix and plan.is_on_offer]
     if steps := _fix(possible, first.ref):
-        # Our steps do not cure a workload's own trouble.
-        advice = _advice([first]) if first.cause.is_ailment else ""
+        # Our steps do not cure a workload's own trouble, and starting a controller is gentler.
+        leads = first.cause.is_ailment or first.cause is Cause.CONTROLLER_STOPPED
+        advice = _advice([first]) if leads else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
+    if all(plan.needs_administrator and not plan.having(State.BLOCKED) for plan in plans):
+        return [*lines, marked(Tone.WARNING, "The fix needs an administrator: see below")]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     advice = _advice([first, *(blocked or found)])
     if blocked:

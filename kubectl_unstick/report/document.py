@@ -9,9 +9,9 @@ from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, KeptVolume, Report, Status
 from kubectl_unstick.model.steps import Step, risk_names
 from kubectl_unstick.model.times import format_time
-from kubectl_unstick.report import answer
+from kubectl_unstick.report import answer, handoff
 from kubectl_unstick.report.equivalents import equivalent
-from kubectl_unstick.report.results import is_error, ways_ahead
+from kubectl_unstick.report.results import has_no_answer, ways_ahead
 
 SCHEMA_VERSION = 1
 
@@ -19,7 +19,7 @@ SCHEMA_VERSION = 1
 def document(report: Report, options: Options | None) -> Json:
     commands = options.commands if options else Commands()
     ways = ways_ahead(report, options) if options else []
-    failures = [each.text for each in report.outcomes if is_error(each)]
+    failures = [each.text for each in report.outcomes if has_no_answer(each)]
     failures += [
         f"{each.target}: {each.text}" for each in report.outcomes if each.exit is Exit.NEEDS_CONSENT
     ]
@@ -35,6 +35,8 @@ def document(report: Report, options: Options | None) -> Json:
         ],
         "error": str(report.error or error),
         "nextCommands": [{**way._asdict(), "risks": risk_names(way.risks)} for way in ways],
+        "forAdministrator": handoff.commands(report, report.outcomes, options) if options else [],
+        "narrowedTo": report.narrowed_to,
         "notInPlan": report.not_reviewed,
     }
     return {

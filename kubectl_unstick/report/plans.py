@@ -102,19 +102,6 @@ def steps(style: Style, plans: Sequence[Plan]) -> list[str]:
         rows.append(
             [step.summary, objects_cell(refs), namespace_cell(refs, several), risks, consequence]
         )
-    for waiting in style.fold(
-        (plan for plan in plans if plan.goal), lambda plan: (plan.goal, plan.target.kind)
-    ):
-        refs = [plan.target for plan in waiting]
-        rows.append(
-            [
-                f"wait until {waiting[0].goal}",
-                objects_cell(refs),
-                namespace_cell(refs, several),
-                "",
-                "",
-            ]
-        )
     numbered = [[str(number), *row] for number, row in enumerate(rows, 1)]
     headers = ("STEP", "ACTION", "OBJECT", "NAMESPACE", "RISK", "CONSEQUENCE")
     return style.table(headers, numbered, _step_in_words)

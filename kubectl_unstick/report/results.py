@@ -22,14 +22,27 @@ from kubectl_unstick.report.tables import (
 
 _WORDS = {Status.APPLIED: "done", Status.FAILED: "failed", Status.UNKNOWN: "sent, fate unknown"}
 _MOST_NOTES = 30
+_MOST_KINDS = 2
 
 
-def is_error(outcome: Outcome) -> bool:
+def has_no_answer(outcome: Outcome) -> bool:
     return outcome.exit in (Exit.ERROR, Exit.USAGE, Exit.CANNOT_TELL)
 
 
+def without_answer(report: Report, about: str = "") -> list[str]:
+    """For stderr: the errors, and what we cannot tell, which is no error."""
+    ends = [(each.exit, each.text) for each in report.outcomes if has_no_answer(each)]
+    ends += [(report.error.exit_code, str(report.error))] if report.error else []
+    return [
+        marked(Tone.WARNING, prefixed(about, text))
+        if exit is Exit.CANNOT_TELL
+        else marked(Tone.BAD, prefixed(f"error: {about}", text))
+        for exit, text in dict.fromkeys(ends)
+    ]
+
+
 def table(style: Style, report: Report) -> list[str]:
-    outcomes = [outcome for outcome in report.outcomes if not is_error(outcome)]
+    outcomes = [outcome for outcome in report.outcomes if not has_no_answer(outcome)]
     cut_short = bool(report.run) and report.exit_code != Exit.OK
     told = [
         (step, _WORDS.get(status, "not done"))
@@ -88,16 +101,7 @@ def run_line(report: Report) -> list[str]:
 
 def caveats(style: Style, report: Report) -> list[str]:
     """What was left out, for stderr."""
-    unread = list(report.unread.values())
-    if style.wide or len(unread) == 1:
-        lines = [f"Not read: {each.resource}: {each.reason}" for each in unread]
-    else:
-        names = some(sorted({each.resource for each in unread}), 12)
-        lines = (
-            [f"Not read: {names} (-o wide says why). The first: {unread[0].reason}"]
-            if unread
-            else []
-        )
+    lines = [*narrowing(report), *_unread(style, report)]
     if len(report.not_reviewed) > 3:
         lines += [f"Not in the plan: {each}" for each in report.not_reviewed]
     if report.too_young:
@@ -108,9 +112,30 @@ def caveats(style: Style, report: Report) -> list[str]:
     return lines
 
 
+def narrowing(report: Report) -> list[str]:
+    told = f"Only namespace {report.narrowed_to}: you may not list across the cluster"
+    return [told] if report.narrowed_to else []
+
+
+def _unread(style: Style, report: Report) -> list[str]:
+    """One line for what is forbidden, and one for what failed."""
+    unread = list(report.unread.values())
+    if style.wide:
+        return [f"Not read: {each.resource}: {each.reason}" for each in unread]
+    denied = sorted({each.resource.partition(".")[0] for each in unread if each.forbidden})
+    failed = {each.resource: each.reason for each in unread if not each.forbidden}
+    lines = [f"Not read: {some([*failed], 1)}: {next(iter(failed.values()))}"] if failed else []
+    # A verdict of "cannot tell" names them itself.
+    if denied and not any("(forbidden)" in line for line in without_answer(report)):
+        more = " (see -o wide)" if len(denied) > _MOST_KINDS else ""
+        lines.append(f"You may not read {some(denied, _MOST_KINDS)}{more}")
+    return lines
+
+
 def ways_ahead(report: Report, options: Options) -> list[Way]:
     """The gentler ones come first."""
-    needs = [outcome.needs for outcome in report.outcomes if outcome.needs]
+    outcomes = [each for each in report.outcomes if not each.plan or each.plan.is_on_offer]
+    needs = [outcome.needs for outcome in outcomes if outcome.needs]
     # In triage, the user goes on from the list.
     if not needs or options.selection.picked:
         return []
@@ -127,7 +152,7 @@ def ways_ahead(report: Report, options: Options) -> list[Way]:
     kinds = {outcome.target.kind for outcome in report.outcomes}
     offered = Counter(offer for each in needs for offer in each.offers)
     ways = {}
-    for outcome in report.outcomes:
+    for outcome in outcomes:
         for offer in outcome.needs.offers if outcome.needs else ():
             # Its flag would be rejected beside a target of another kind, or is meant for one alone.
             fits_all = all(applies(offer.flag, kind) for kind in kinds) and (

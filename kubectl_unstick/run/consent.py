@@ -88,6 +88,8 @@ def _hold_to(reviewed: ReviewedPlan, session: Session, targets: Sequence[Target]
 def refusal(plan: Plan, consent: Consent, *, will_ask: bool) -> str:
     """The flags that are missing, or nothing if the plan may go ahead or be put to the user."""
     missing = list(plan.needed_flags)
+    if "--delete-volumes" in missing:
+        return "needs an administrator, who can keep the data (--delete-volumes gives it up)"
     if missing or not will_ask:
         allow = allow_flag(plan.risks - consent.allowed)
         missing += (

@@ -109,8 +109,7 @@ def unprotected(context: CheckContext, ref: Ref, why: str) -> Finding:
     finding = Finding(ref, _cause(ref), State.INFO, "", why, steps=steps)
     if context.intent.delete_volumes:
         return finding
-    advice = ["to keep the data, have an administrator run this command"]
-    return replace(finding, advice=advice, needs_flag="--delete-volumes")
+    return replace(finding, needs_flag="--delete-volumes")
 
 
 def destroy_command(commands: Commands, volume: Ref) -> str:

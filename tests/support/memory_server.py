@@ -82,6 +82,7 @@ class Server:
         # By the pod's name, as bytes.
         self.logs = {}
         self._forbidden = set()
+        self._home_only = None
         self._refusals = []
         self._scripts = []
         self._exit = ExitStack()
@@ -136,6 +137,10 @@ class Server:
     def forbid(self, plural, method="GET"):
         """As RBAC does, in access reviews too. GET stands for get, list and watch."""
         self._forbidden.add((method, plural))
+
+    def confine(self, namespace):
+        """From now on, the user has rights in this namespace alone."""
+        self._home_only = namespace
 
     def refuse(self, method, plural, code, message, **status):
         """Every such request fails, and so does its dry run."""
@@ -230,7 +235,8 @@ class Server:
 
     def _admit(self, request):
         method, kind, namespace, name, *_ = request
-        if (method, kind.plural) in self._forbidden:
+        home = name if kind.plural == "namespaces" else namespace
+        if (method, kind.plural) in self._forbidden or self._home_only not in (None, home):
             verbs = {"GET": "get" if name else "list", **{m: v for v, m in _METHODS.items()}}
             subject = f'{kind.resource} "{name}"' if name else kind.resource
             scope = f'in the namespace "{namespace}"' if namespace else "at the cluster scope"

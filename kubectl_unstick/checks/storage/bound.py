@@ -14,7 +14,7 @@ from kubectl_unstick.kube.pods import is_finished, scheduler_says, unwell_pods, 
 from kubectl_unstick.kube.storage import volume_ref
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, State, settled
+from kubectl_unstick.model.findings import Finding, Offer, State, settled
 from kubectl_unstick.model.kinds import DEPLOYMENT
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice, compact
@@ -149,9 +149,11 @@ def pinned(
     else:
         detail = f"{volume.ref} is pinned to {pin}, and no node is there"
         advice = [f"add a node with {pin}, or copy the disk to where your nodes are"]
+    offer = None
     if pin.is_node and claim.phase == "Bound":
+        offer = Offer("to give the data up, and start afresh with an empty disk", "--remove")
         remove = context.commands.unstick(*claim.ref.words, "--remove")
-        advice.append(Advice("to give the data up, and start afresh with an empty disk", remove))
+        advice.append(Advice(offer.purpose, remove))
     return Finding(
         claim.ref,
         Cause.VOLUME_PINNED,
@@ -161,6 +163,7 @@ def pinned(
         min(map(unwell_since, waiting), default=None),
         [line for pod in waiting[:3] for line in scheduler_says(pod)],
         advice,
+        offer=offer,
     )
 
 

@@ -68,6 +68,13 @@ async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Findi
         return [replace(_scale_down(context, claim, workload, pod), children=[row])]
     if pod.deleting:
         return holders
+    owner = (above[-1] if above else pod).controller.get("kind")
+    if not workload and any(
+        kind.name == owner and (kind.resource, pod.namespace) in context.view.unread
+        for kind in SCALABLE
+    ):
+        detail = f"its {owner} could not be read, and may replace it"
+        return [replace(row, cause=Cause.UNREAD, state=State.BLOCKED, detail=detail)]
     write = Delete(guards=(Change.guard(pod, "status", "phase"),))
     if is_finished(pod):
         step = step_on(pod, Action.DELETE, "delete the finished pod", write, "its log goes with it")
