@@ -41,7 +41,7 @@ def test_refusal_and_ctrl_c_return_to_the_list(cluster, two, triage):
     run = triage().answer("1").answer("n").answer("1").interrupt().answer("\x04", end="")
 
     run.finish(3).mentions("declined", "interrupted", "Freed: nothing")
-    assert run.stdout.count("2 root causes") == 3
+    assert run.stdout.count("2 causes in context") == 3
     assert all(map(cluster.get, two))
 
 

@@ -102,11 +102,10 @@ class TestNaming:
 
         (finding,) = world.plan(held(world, manager="bakery-kiln")).findings
 
-        assert [line.partition(":")[0] for line in finding.evidence[:3]] == [
-            "strong",
-            "medium",
-            "weak",
-        ]
+        manager, role, name = finding.evidence[:3]
+        assert manager.startswith("field manager")
+        assert role.startswith("clusterrolebinding/")
+        assert "in common" in name
 
 
 class TestGone:
