@@ -174,7 +174,9 @@ def test_user_confined_to_the_namespace_frees_its_content(cluster, plugin, ns):
     # It can read no claim and no volume, so it cannot tell whose data goes with the namespace.
     blind = plugin.now(f"ns {ns} --yes --allow live-controller", code=4, env=env)
     assert not cluster.our_writes(ns)
-    plugin.shell(blind.offered("--delete-volumes"), code=(0, 5), env=env)
+    blind.mentions("Send this to your cluster administrator")
+    giving_up = "--delete-volumes --allow live-controller,data-loss"
+    plugin.now(f"ns {ns} --yes {giving_up}", code=(0, 5), env=env)
 
     assert cluster.get(content) is None
     cluster.wait_gone(objects.namespace(ns))

@@ -1,6 +1,7 @@
 """Triage fits the window, puts the outage first, and keeps its numbers."""
 
 import re
+import time
 
 import pytest
 
@@ -112,7 +113,7 @@ def test_young_helm_lock_is_listed_and_needs_the_word(world):
     for obj in world.objects.values():
         obj["metadata"]["creationTimestamp"] = ago(120)
         if obj["kind"] == "Secret":
-            obj["metadata"]["labels"]["modifiedAt"] = str(int(world.clock.now() - 120))
+            obj["metadata"]["labels"]["modifiedAt"] = str(int(time.time() - 120))
     assert world.command("scan -o json", 0).json["tooYoung"] == 1
 
     refused = world.command("triage", 3, answers=["1", "y", "q"])
