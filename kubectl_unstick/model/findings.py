@@ -74,6 +74,8 @@ class Finding:
     finalizer: str = ""
     # For a target that is not being deleted, what it should become: "Bound".
     goal: str = ""
+    # A user with more rights would get further.
+    beyond_rights: bool = False
     # It harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
     # It cannot clear by itself: an image that does not exist, but not a registry's rate limit.
@@ -219,7 +221,7 @@ class Plan:
             return True
         ends = self.having(State.BLOCKED, State.LEFT)
         denied = any(each.forbidden for each in self.unread)
-        return denied and any(not each.cause.is_ailment for each in ends)
+        return any(each.beyond_rights or (denied and not each.cause.is_ailment) for each in ends)
 
     @property
     def is_on_offer(self) -> bool:
@@ -291,6 +293,11 @@ class Unread:
         return self.resource.partition("/")[0] not in METRICS_GROUPS
 
 
+def plainest_first(resources: Iterable[str]) -> list[str]:
+    """Short names, such as nodes, tell the most and fit on one line."""
+    return sorted(set(resources), key=lambda name: (len(name), name))
+
+
 def could_not_read(unread: Collection[Unread]) -> str:
-    names = some(sorted({each.resource for each in unread}), 3)
+    names = some(plainest_first(each.resource for each in unread), 3)
     return f"could not read {names}" + " (forbidden)" * all(each.forbidden for each in unread)
