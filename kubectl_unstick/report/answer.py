@@ -89,10 +89,10 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
         leads = first.cause.is_ailment or first.cause is Cause.CONTROLLER_STOPPED
         advice = _advice([first]) if leads else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
-    if all(plan.needs_administrator and not plan.having(State.BLOCKED) for plan in plans):
-        return [*lines, marked(Tone.WARNING, "The fix needs an administrator: see below")]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     advice = _advice([first, *(blocked or found)])
+    if all(plan.needs_administrator for plan in plans) and not (blocked and advice):
+        return [*lines, marked(Tone.WARNING, "It needs an administrator: see the last lines")]
     if blocked:
         return [
             *lines,

@@ -43,9 +43,11 @@ def block(report: Report, outcomes: Sequence[Outcome], options: Options) -> list
         return []
     return [
         marked(Tone.STRONG, "Your rights end here. Send this to your cluster administrator:"),
-        f"  Cluster: {report.context or '<none>'} ({report.server})",
-        f"  Stuck: {some([each.target.described for each in handed], _MOST_TOLD)}",
-        *dict.fromkeys(f"  Known: {line}" for each in handed[:_MOST_TOLD] for line in _known(each)),
+        f"  - Cluster: {report.context or '<none>'} ({report.server})",
+        f"  - Stuck: {some([each.target.described for each in handed], _MOST_TOLD)}",
+        *dict.fromkeys(
+            f"  - Known: {line}" for each in handed[:_MOST_TOLD] for line in _known(each)
+        ),
         "  Please run this. It shows its plan, and asks before it changes anything:",
         *(Advice("    ", command) for command in commands(report, handed, options)),
     ]
@@ -53,7 +55,7 @@ def block(report: Report, outcomes: Sequence[Outcome], options: Options) -> list
 
 def _known(outcome: Outcome) -> list[str]:
     if not outcome.plan:
-        lost = "Kubernetes deletes the RoleBindings of a Terminating namespace, so it may be one"
+        lost = "it may be Terminating: Kubernetes then deletes the RoleBindings in it"
         unseen = outcome.target.kind == NAMESPACE and "cannot get resource" in outcome.text
         return [outcome.text, *([lost] if unseen else [])]
     unprotected = [each for each in outcome.plan.chain if each.needs_flag == "--delete-volumes"]

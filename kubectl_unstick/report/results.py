@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.findings import plainest_first
 from kubectl_unstick.model.goals import GOAL_FLAGS, applies
 from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import KeptVolume, Outcome, Report, Status, Way
@@ -122,12 +123,12 @@ def _unread(style: Style, report: Report) -> list[str]:
     unread = list(report.unread.values())
     if style.wide:
         return [f"Not read: {each.resource}: {each.reason}" for each in unread]
-    denied = sorted({each.resource.partition(".")[0] for each in unread if each.forbidden})
+    denied = plainest_first(each.resource.partition(".")[0] for each in unread if each.forbidden)
     failed = {each.resource: each.reason for each in unread if not each.forbidden}
     lines = [f"Not read: {some([*failed], 1)}: {next(iter(failed.values()))}"] if failed else []
     # A verdict of "cannot tell" names them itself.
     if denied and not any("(forbidden)" in line for line in without_answer(report)):
-        more = " (see -o wide)" if len(denied) > _MOST_KINDS else ""
+        more = " (-o wide)" if len(denied) > _MOST_KINDS else ""
         lines.append(f"You may not read {some(denied, _MOST_KINDS)}{more}")
     return lines
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kubectl_unstick.model.errors import Exit
 from kubectl_unstick.model.findings import Finding, Plan
-from kubectl_unstick.model.kinds import RELEASE
+from kubectl_unstick.model.kinds import POD, RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, Report
@@ -122,14 +122,15 @@ def _harm(group: Group) -> str:
     refs = list(group.down) or [plan.target for plan in group.plans]
     what = located(some(list(map(str, refs)), 1), namespace_cell(refs, shown=True))
     since = age([finding for plan in group.plans for finding in plan.findings[:1]])
-    return f"{what} has no Ready pod" if group.down else f"{what}{since and f', {since}'}"
+    has = "has" if len(refs) == 1 else "have"
+    return f"{what} {has} no Ready pod" if group.down else f"{what}{since and f', {since}'}"
 
 
 def _why(group: Group) -> str:
     root = group.root
     if root.finalizer:
         return f"{root.detail} ({root.held_by})"
-    is_named = root.cause.is_ailment or root.ref in (plan.target for plan in group.plans)
+    is_named = root.ref.kind == POD or root.ref in (plan.target for plan in group.plans)
     return root.detail if is_named else about(str(root.ref), root.detail)
 
 

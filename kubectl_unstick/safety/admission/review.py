@@ -170,6 +170,7 @@ def _dead_end(context: CheckContext, step: Step, refusal: Refusal) -> Finding:
         detail,
         evidence=[refusal.said],
         advice=advice,
+        beyond_rights=_NEEDS_RIGHTS in advice,
     )
 
 

@@ -81,8 +81,14 @@ def test_own_terminating_namespace_is_handed_over(world, developer):
 
     told = unwrapped(world.command("ns gone --rescue", 1, columns=80).stdout)
 
-    assert "RoleBindings of a Terminating namespace" in told
-    assert told.rstrip().endswith("kubectl unstick namespace/gone --context=prod --rescue")
+    assert "it may be Terminating" in told
+    assert told.rstrip().endswith("kubectl unstick namespace/gone --rescue --context=prod")
+
+
+def test_webhook_that_they_may_not_see_is_handed_over(world, developer):
+    target = developer("admission/dead_webhook")
+
+    assert HAND_OFF in world.command(f"{target} --yes --force", 3).stderr
 
 
 def test_crash_loop_is_the_developers_own(world, developer):

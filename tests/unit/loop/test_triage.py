@@ -29,7 +29,9 @@ def lists(result):
 
 
 def entries(screen):
-    return {int(found[1]): found[2] for line in screen if (found := re.match(r" ?(\d+)\. (.*)", line))}
+    return {
+        int(found[1]): found[2] for line in screen if (found := re.match(r" ?(\d+)\. (.*)", line))
+    }
 
 
 @pytest.mark.parametrize("others", [3, 11, 18, 19, 45])
