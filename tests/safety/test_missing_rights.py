@@ -33,12 +33,15 @@ def answers(state, ways, forbidden=None):
         return {line: world.command(f"{line} -o json").json for line in lines}, world.kinds_read
 
 
-def destructive(answer):
+def destructive(line, answer):
     """The steps that a printed command would take, and whether each needs consent to a risk."""
     return {
         (step["action"], step["object"]["kind"], step["object"]["name"]): bool(step["risks"])
         for step in (answer["steps"] if "nextCommands" in answer else [])
-        if step["risks"]
+        # This one writes nothing, and is on offer only to who has typed --delete-volumes.
+        if (
+            step["risks"] and not (step["action"] == "let-volume-go" and "--delete-volumes" in line)
+        )
         or step["action"] in ("remove-finalizers", "finalize", "mark-failed")
         or ACTIONS[step["action"]].effect in (Effect.DELETES, Effect.STOPS_PODS)
     }
@@ -54,10 +57,10 @@ def test_knowing_less_never_looks_fine_and_never_unlocks_more(state):
     for plural in [*sorted(kinds_read), ELSEWHERE] if stuck else ():
         for line, answer in answers(state, stuck, plural)[0].items():
             fine += [(plural, line)] * (answer["exitCode"] == 0)
-            theirs = destructive(full[line])
+            theirs = destructive(line, full[line])
             unlocked += [
                 (plural, line, step)
-                for step, is_risky in destructive(answer).items()
+                for step, is_risky in destructive(line, answer).items()
                 if step not in theirs or theirs[step] > is_risky
             ]
 

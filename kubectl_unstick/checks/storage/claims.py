@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.checks.finalizers import removal
-from kubectl_unstick.cluster.view import required
+from kubectl_unstick.cluster.view import recording, required
 from kubectl_unstick.context import CheckContext, until_deleted
 from kubectl_unstick.kube import owners
 from kubectl_unstick.kube.owners import PROTECTIONS
@@ -23,6 +23,7 @@ from kubectl_unstick.safety.fallout.ownership import is_going
 
 PROTECTION = PROTECTIONS[CLAIM]
 _CLASS_PROTECTION = PROTECTIONS[ATTRIBUTES_CLASS]
+_SCALABLE = {kind.resource for kind in SCALABLE}
 _FIELDS = (
     "spec.volumeAttributesClassName",
     "status.currentVolumeAttributesClassName",
@@ -51,7 +52,8 @@ async def explain(context: CheckContext, claim: Object) -> list[Finding]:
 
 
 async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Finding]:
-    above = await owners.ancestors(context.view, pod)
+    with recording() as unread:
+        above = await owners.ancestors(context.view, pod)
     holders = await context.follow_deletion(pod)
     # A pod that is only deleting itself may come back. One whose owners go will not.
     if await is_going(context, next(iter(above), pod), if_unread=False) or (
@@ -68,13 +70,11 @@ async def _user(context: CheckContext, claim: Object, pod: Object) -> list[Findi
         return [replace(_scale_down(context, claim, workload, pod), children=[row])]
     if pod.deleting:
         return holders
-    owner = (above[-1] if above else pod).controller.get("kind")
-    if not workload and any(
-        kind.name == owner and (kind.resource, pod.namespace) in context.view.unread
-        for kind in SCALABLE
-    ):
-        detail = f"its {owner} could not be read, and may replace it"
-        return [replace(row, cause=Cause.UNREAD, state=State.BLOCKED, detail=detail)]
+    if not workload and any(each.forbidden and each.resource in _SCALABLE for each in unread):
+        detail = "its workload could not be read, and may replace it"
+        return [
+            replace(row, cause=Cause.UNREAD, state=State.BLOCKED, detail=detail, beyond_rights=True)
+        ]
     write = Delete(guards=(Change.guard(pod, "status", "phase"),))
     if is_finished(pod):
         step = step_on(pod, Action.DELETE, "delete the finished pod", write, "its log goes with it")
