@@ -23,7 +23,7 @@ from kubectl_unstick.report.tables import (
 
 _WORDS = {Status.APPLIED: "done", Status.FAILED: "failed", Status.UNKNOWN: "sent, fate unknown"}
 _MOST_NOTES = 30
-_MOST_KINDS = 2
+_ONE_LINE = 80
 
 
 def has_no_answer(outcome: Outcome) -> bool:
@@ -128,8 +128,8 @@ def _unread(style: Style, report: Report) -> list[str]:
     lines = [f"Not read: {some([*failed], 1)}: {next(iter(failed.values()))}"] if failed else []
     # A verdict of "cannot tell" names them itself.
     if denied and not any("(forbidden)" in line for line in without_answer(report)):
-        more = " (-o wide)" if len(denied) > _MOST_KINDS else ""
-        lines.append(f"You may not read {some(denied, _MOST_KINDS)}{more}")
+        forms = [f"You may not read {some(denied, most)} (see -o wide)" for most in (3, 2, 1)]
+        lines.append(next((each for each in forms if len(each) < _ONE_LINE), forms[-1]))
     return lines
 
 
