@@ -25,7 +25,8 @@ _LONGEST_HELM_RUN = 2 * 3600
 
 async def plan(context: CheckContext, release: Release) -> Plan:
     cancelling = release.latest.status == UNINSTALLING
-    children, unfinished = await _hooks(context, release, cancelling=cancelling)
+    with recording() as unread:
+        children, unfinished = await _hooks(context, release, cancelling=cancelling)
     running = any(hook.running for hook in unfinished)
     held = any(child.children for child in children)
     objects, all_read = await _objects(context.view, release)
@@ -44,6 +45,9 @@ async def plan(context: CheckContext, release: Release) -> Plan:
         detail = (
             "a hook is still running" if running else "Flux manages it, and unlocks it by itself"
         )
+        step = replace(step, risks=frozenset({Risk.LIVE_CONTROLLER}))
+    elif not cancelling and any(each.resource in ("jobs.batch", "pods") for each in unread):
+        detail = "a hook may still be running: it could not be read"
         step = replace(step, risks=frozenset({Risk.LIVE_CONTROLLER}))
     elif (
         not cancelling
