@@ -95,9 +95,9 @@ SUBCOMMANDS = {
         "cli.triage:triage",
         "",
         "Work through all that is stuck, cause by cause.",
-        "Lists the causes, the most harmful first. Type a number to see its plan and be asked, ?NUMBER to have it"
-        " explained, or q to quit. It scans again after each fix. It needs a terminal, and exits as"
-        " scan --unwell would.",
+        "Lists the causes, the most harmful first. Type a number to see its plan and be asked,"
+        " ?NUMBER to have it explained, or q to quit. It scans again after each fix. It needs a"
+        " terminal, and exits 3 if a cause is left.",
         ["triage", "triage -n shop --older-than 10m"],
         [],
         [flags.ALL_NAMESPACES, flags.BACKUP_DIR, flags.NO_BACKUP, *flags.READING],
