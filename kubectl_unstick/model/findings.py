@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.errors import Exit
+from kubectl_unstick.model.errors import Exit, is_denial
 from kubectl_unstick.model.kinds import METRICS_GROUPS
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.model.waits import Wait, WaitFor
 
 
@@ -74,6 +74,8 @@ class Finding:
     finalizer: str = ""
     # For a target that is not being deleted, what it should become: "Bound".
     goal: str = ""
+    # A user with more rights would get further.
+    beyond_rights: bool = False
     # It harms nobody as it is, so it does not count as stuck.
     harmless: bool = False
     # It cannot clear by itself: an image that does not exist, but not a registry's rate limit.
@@ -221,6 +223,20 @@ class Plan:
         return sorted({finding.needs_flag for finding in self.chain} - {""})
 
     @property
+    def needs_administrator(self) -> bool:
+        """Whether the user's rights end before a safe fix does."""
+        if "--delete-volumes" in self.needed_flags:
+            return True
+        ends = self.having(State.BLOCKED, State.LEFT)
+        denied = any(each.forbidden for each in self.unread)
+        return any(each.beyond_rights or (denied and not each.cause.is_ailment) for each in ends)
+
+    @property
+    def is_on_offer(self) -> bool:
+        """Whether we put its steps to the user. Knowing less never unlocks more."""
+        return not self.having(State.BLOCKED) and "--delete-volumes" not in self.needed_flags
+
+    @property
     def offers(self) -> tuple[Offer, ...]:
         return tuple(dict.fromkeys(finding.offer for finding in self.chain if finding.offer))
 
@@ -277,5 +293,19 @@ class Unread:
         return str(self.error)
 
     @property
+    def forbidden(self) -> bool:
+        return is_denial(self.reason)
+
+    @property
     def may_hide_objects(self) -> bool:
         return self.resource.partition("/")[0] not in METRICS_GROUPS
+
+
+def plainest_first(resources: Iterable[str]) -> list[str]:
+    """Short names, such as nodes, tell the most and fit on one line."""
+    return sorted(set(resources), key=lambda name: (len(name), name))
+
+
+def could_not_read(unread: Collection[Unread]) -> str:
+    names = some(plainest_first(each.resource for each in unread), 3)
+    return f"could not read {names}" + " (forbidden)" * all(each.forbidden for each in unread)

@@ -85,14 +85,18 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
     lines = [_cause(alike, len({(each.cause, each.held_by) for each in found}) - 1)]
     if log and (wrote := next((each.log for each in alike if each.log), ())):
         lines.append(f"It last wrote: {wrote[-1]}")
-    possible = [plan for plan in plans if fix and not plan.having(State.BLOCKED)]
+    possible = [plan for plan in plans if fix and plan.is_on_offer]
     if steps := _fix(possible, first.ref):
         # Our steps cure neither a workload's own trouble, nor what a helm has waited for.
         is_left = first.cause.is_ailment or any(each.target.kind == RELEASE for each in plans)
-        advice = _advice([first]) if is_left and not first.steps else ""
+        # To start a stopped controller is gentler than any of our steps.
+        leads = (is_left and not first.steps) or first.cause is Cause.CONTROLLER_STOPPED
+        advice = _advice([first]) if leads else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     advice = _advice([first, *(blocked or found)])
+    if all(plan.needs_administrator for plan in plans) and not (blocked and advice):
+        return [*lines, marked(Tone.WARNING, "It needs an administrator: see the last lines")]
     if blocked:
         return [
             *lines,
