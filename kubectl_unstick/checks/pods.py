@@ -61,7 +61,19 @@ async def explain(context: CheckContext, pod: Object) -> list[Finding]:
     )
     if node.health is Health.MISSING:
         return [replace(finding, wait=None)]
-    if node.may_be_off or (node.health is Health.UNREAD and pod.deleting and left <= 0):
+    if (node.health is Health.UNREAD or node.may_answer) and pod.deleting and left <= 0:
+        detail = f"its kubelet has not confirmed that it has stopped, and {node}"
+        finding = replace(
+            finding,
+            cause=Cause.UNREAD,
+            state=State.BLOCKED,
+            detail=detail,
+            wait=None,
+            beyond_rights=True,
+        )
+        since = None if context.earlier.applied else pod.deleted_at
+        return [finding.unless(context.wait_for(WaitFor.CONTROLLER, since))]
+    if node.may_be_off:
         step = replace(
             at_once,
             consequence="if the node still runs it, two copies may write to one disk",

@@ -15,8 +15,7 @@ from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, forecast, markdown, results, survey
-from kubectl_unstick.report import handoff
+from kubectl_unstick.report import answer, forecast, handoff, markdown, results, survey
 from kubectl_unstick.report import plans as plan_tables
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap

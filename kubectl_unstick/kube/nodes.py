@@ -33,10 +33,13 @@ class Node(NamedTuple):
     obj: Object | None = None
     # It is down, but its kubelet renews its Lease. So nobody can vouch that it is off.
     answers: bool = False
+    # It is down, and we may not read that Lease.
+    may_answer: bool = False
 
     def __str__(self) -> str:
         proof = " but still on (its kubelet renews its Lease)" if self.answers else ""
-        return f"node {self.ref.name} {self.health.value}{proof}"
+        doubt = " (its Lease could not be read)" if self.may_answer else ""
+        return f"node {self.ref.name} {self.health.value}{proof}{doubt}"
 
     @property
     def down(self) -> bool:
@@ -44,7 +47,7 @@ class Node(NamedTuple):
 
     @property
     def may_be_off(self) -> bool:
-        return self.down and not self.answers
+        return self.down and not (self.answers or self.may_answer)
 
     @property
     def since(self) -> float | None:
@@ -66,7 +69,7 @@ async def node_named(view: View, name: str) -> Node:
     with only_for_detail():
         lease = await view.get(Ref(LEASE, "kube-node-lease", name))
     if not lease:
-        return node
+        return node._replace(may_answer=isinstance(lease, Unread) and lease.forbidden)
     renewed = parse_time(lease.get("spec.renewTime")) or 0
     fresh = view.now < renewed + lease.get("spec.leaseDurationSeconds", 40)
     # A node can be called unreachable before its last Lease has run out.

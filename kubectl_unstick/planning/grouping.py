@@ -17,6 +17,8 @@ from kubectl_unstick.model.steps import allow_flag
 
 # Past this many names, a command says --all or -A, if that means the same objects.
 _MANY_NAMES = 10
+# A cause that holds so many does more harm than an old deletion.
+_MANY_HELD = 3
 # Their details, such as "it does not exist", do not say which object is meant.
 _OF_ONE_OBJECT = (Cause.PAUSED, Cause.REFERENCE_MISSING, Cause.REFERENCE_CYCLE)
 
@@ -33,8 +35,13 @@ def outermost(plans: list[Plan]) -> list[Plan]:
     return [plan for plan in plans if plan.target in kept]
 
 
-def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> list[Group]:
-    """`suspects` are all that --all and -A would consider."""
+def by_root_cause(
+    stuck: list[Plan], suspects: list[Ref], down: list[Plan], options: Options
+) -> list[Group]:
+    """The most harmful first.
+
+    `suspects` are all that --all and -A would consider, and `down` the workloads with no Ready pod.
+    """
     members: dict[Hashable, tuple[Finding, dict[Ref, Plan]]] = {}
     # The first member that reports something speaks for its group.
     speaking: dict[Hashable, Finding] = {}
@@ -43,18 +50,28 @@ def by_root_cause(stuck: list[Plan], suspects: list[Ref], options: Options) -> l
             if quotes(root.evidence):
                 speaking.setdefault((root.cause, key), root)
             members.setdefault((root.cause, key), (root, {}))[1][plan.target] = plan
+    keeps_down: dict[Hashable, dict[Ref, None]] = defaultdict(dict)
+    for plan in down:
+        for key, root in (each for top in roots(plan) for each in _keyed(top, top.ref)):
+            keeps_down[root.cause, key][plan.target] = None
     counts = Counter(ref.kind for ref in suspects)
     groups = [
         Group(
             speaking.get(key, root),
             list(plans.values()),
             _commands(list(plans.values()), counts, options),
+            tuple(keeps_down[key]),
         )
         for key, (root, plans) in members.items()
     ]
-    return sorted(
-        groups, key=lambda group: (-len(group.plans), group.root.cause.slug, group.root.held_by)
-    )
+    return sorted(groups, key=_harm)
+
+
+def _harm(group: Group) -> tuple[int, bool, bool, int, str, str]:
+    cause, held = group.root.cause, len(group.plans)
+    blocks_many = cause.is_outage or cause is Cause.NODE_NOT_READY
+    only_deletions = held < _MANY_HELD and all(plan.goal == "gone" for plan in group.plans)
+    return -len(group.down), not blocks_many, only_deletions, -held, cause.slug, group.root.held_by
 
 
 def _keyed(root: Finding, above: Ref) -> Iterator[tuple[Hashable, Finding]]:
@@ -89,7 +106,7 @@ def roots(plan: Plan) -> list[Finding]:
 
 
 def _commands(plans: list[Plan], suspects: Counter[Kind], options: Options) -> list[str]:
-    fixable = [plan for plan in plans if not plan.having(State.BLOCKED)]
+    fixable = [plan for plan in plans if plan.is_on_offer]
     whole = _whole_kinds(fixable, suspects, options.namespace)
     commands = []
     if whole:

@@ -9,8 +9,7 @@ from kubectl_unstick.model.options import Commands, Options
 from kubectl_unstick.model.results import Group, KeptVolume, Report, Status
 from kubectl_unstick.model.steps import Step, risk_names
 from kubectl_unstick.model.times import format_time
-from kubectl_unstick.report import answer, forecast
-from kubectl_unstick.report import handoff
+from kubectl_unstick.report import answer, forecast, handoff
 from kubectl_unstick.report.equivalents import equivalent
 from kubectl_unstick.report.results import has_no_answer, ways_ahead
 

@@ -64,7 +64,9 @@ def metrics(reports: Sequence[Report]) -> str:
             "scan_success",
             "1 if the scan reached an answer, and 0 if it failed or could not tell.",
             {
-                labels: int(not each.error and each.exit_code in (Exit.OK, Exit.STUCK))
+                labels: int(
+                    not (each.error or each.narrowed_to) and each.exit_code in (Exit.OK, Exit.STUCK)
+                )
                 for labels, each in scans.items()
             },
         ),

@@ -33,10 +33,6 @@ def entries(style: Style, groups: Sequence[Group], contexts: Sequence[str] = ())
     return paragraphs(*blocks, _risks(groups))[:-1]
 
 
-def menu(style: Style, groups: Sequence[Group]) -> list[str]:
-    return [line for each in _numbered(groups, ()) for line in _entry(style, *each)]
-
-
 def headline(groups: Sequence[Group]) -> str:
     held = count(len({plan.target for group in groups for plan in group.plans}), "stuck object")
     return marked(Tone.STRONG, f"{count(len(groups), 'root cause')}, {held}")
@@ -75,8 +71,14 @@ def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
     held = located(listed, namespace_cell(refs, shown=True))
     since = f" for {_age(group)}" if _age(group) else ""
     names = risk_names(risk for plan in group.fixable for risk in plan.risks)
+    beyond_rights = all(plan.needs_administrator for plan in group.plans)
     verdict = (
-        [marked(Tone.BAD, _under(number, "No safe fix"))]
+        [
+            marked(
+                Tone.BAD,
+                _under(number, "Needs an administrator" if beyond_rights else "No safe fix"),
+            )
+        ]
         if not group.fixable
         else [marked(Tone.WARNING, _under(number, f"Risk: {', '.join(names)}"))] * bool(names)
     )
@@ -199,8 +201,9 @@ def remarks(style: Style, reports: Sequence[Report]) -> list[str]:
         for line in (*results.notes(style, report), *results.caveats(style, report))
     ]
     errors = [
-        marked(Tone.BAD, f"error: context {report.context}: {report.error or 'interrupted'}")
+        line
         for report in reports
-        if report.error or report.signal
+        for line in results.without_answer(report, f"context {report.context}: ")
+        or [marked(Tone.BAD, f"error: context {report.context}: interrupted")] * bool(report.signal)
     ]
     return notes + errors

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.context import Mode
 from kubectl_unstick.kube.workloads import replicas
+from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import (
     BugError,
     CannotTellError,
@@ -17,8 +17,15 @@ from kubectl_unstick.model.errors import (
     NotFoundError,
     UnstickError,
 )
-from kubectl_unstick.model.findings import Plan, Standing, State
-from kubectl_unstick.model.kinds import CLAIM, POD_CONTROLLERS, WEBHOOK_CONFIGURATIONS
+from kubectl_unstick.model.findings import Plan, Standing, State, Unread, could_not_read
+from kubectl_unstick.model.kinds import (
+    CLAIM,
+    JOB,
+    POD,
+    POD_CONTROLLERS,
+    RELEASE,
+    WEBHOOK_CONFIGURATIONS,
+)
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Outcome
@@ -31,11 +38,12 @@ from kubectl_unstick.planning.unwell import Sieve, standing_of, unreadable_note
 from kubectl_unstick.run import consent
 from kubectl_unstick.run.selection import left_out, note_ignored, resolve_targets
 from kubectl_unstick.run.session import Function, Session
-from kubectl_unstick.run.target import Target, awaited, fine, too_young, young_locks
+from kubectl_unstick.run.target import Target, awaited, fine, too_young
 
 # Bounds the memory that unfinished diagnoses hold.
 _AT_A_TIME = 500
 _WORST_FEW = 3
+_SERVICES = set(POD_CONTROLLERS) - {JOB}
 
 
 async def why(session: Session) -> None:
@@ -79,12 +87,39 @@ async def scan(session: Session) -> None:
     await session.in_time(_scan(session))
 
 
-async def _scan(session: Session) -> None:
-    view, report = session.cluster.view(), session.report
+async def scan_with_young_locks(session: Session) -> None:
+    """In an incident, a Helm lock is in the way at any age."""
+    await session.in_time(_scan(session, young_locks=True))
+
+
+async def _suspects(session: Session) -> tuple[View, Sieve | None, list[Ref]]:
+    """Of the context's namespace, if that is where the user's rights end."""
+    view, options = session.cluster.view(), session.options
+    sieve = await Sieve.of(view, options.namespace) if options.intent.unwell else None
+    refs = await survey(view, options.namespace, sieve)
+    if (
+        not options.namespace
+        and _is_confined(view)
+        and not isinstance(
+            await session.cluster.view().objects(POD, session.namespace, whole=False), Unread
+        )
+    ):
+        session.report.narrowed_to = session.namespace
+        session.options = options._replace(namespace=session.namespace)
+        return await _suspects(session)
+    return view, sieve, refs
+
+
+def _is_confined(view: View) -> bool:
+    pods = view.unread.get((POD.resource, ""))
+    return pods is not None and pods.forbidden
+
+
+async def _scan(session: Session, *, young_locks: bool = False) -> None:
+    report, intent = session.report, session.options.intent
     session.frontend.progress("listing every kind")
-    intent, namespace = session.options.intent, session.options.namespace
-    sieve = await Sieve.of(view, namespace) if intent.unwell else None
-    refs = await survey(view, namespace, sieve)
+    view, sieve, refs = await _suspects(session)
+    report.now = view.now
     session.frontend.progress(f"looking into {len(refs)} objects")
 
     async def diagnose(ref: Ref) -> Plan | None:
@@ -99,7 +134,12 @@ async def _scan(session: Session) -> None:
     plans: list[Plan] = []
     for start in range(0, len(refs), _AT_A_TIME):
         plans += filter(None, await side_by_side(map(diagnose, refs[start : start + _AT_A_TIME])))
-    stands = partial(standing_of, now=view.now, intent=intent)
+
+    def stands(plan: Plan) -> Standing:
+        found = standing_of(plan, view.now, intent)
+        is_lock = young_locks and plan.target.kind == RELEASE
+        return Standing.STUCK if is_lock and found is Standing.YOUNG else found
+
     standing = defaultdict(list)
     for plan in _without_echoes(plans, stands):
         standing[stands(plan)].append(plan)
@@ -125,12 +165,25 @@ async def _scan(session: Session) -> None:
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
     report.groups = grouping.by_root_cause(
-        stuck, suspects=[plan.target for plan in plans], options=session.options
+        stuck,
+        suspects=[plan.target for plan in plans],
+        down=[plan for plan in plans if await _serves_nobody(view, plan)],
+        options=session.options,
     )
-    unread = {each.resource for each in view.unread.values() if each.may_hide_objects}
-    gaps = sorted(unread - set(map(hidden_by, report.ignored)))
-    if gaps and not (stuck or report.error):
-        raise CannotTellError(f"found nothing stuck, but could not read {some(gaps)}")
+    ignored = set(map(hidden_by, report.ignored))
+    gaps = [it for it in view.unread.values() if it.may_hide_objects and it.resource not in ignored]
+    if (gaps or report.narrowed_to) and not (stuck or report.error):
+        but = could_not_read(gaps) if gaps else "did not look in other namespaces"
+        hint = ". If you have rights in one namespace, name it with -n"
+        lost = _is_confined(view) and not session.options.namespace
+        raise CannotTellError(f"found nothing stuck, but {but}{hint * lost}")
+
+
+async def _serves_nobody(view: View, plan: Plan) -> bool:
+    workload = await view.get(plan.target) if plan.target.kind in _SERVICES else None
+    if not workload or workload.deleting:
+        return False
+    return replicas(workload).wanted > 0 == replicas(workload).ready
 
 
 def _without_echoes(plans: list[Plan], stands: Callable[[Plan], Standing]) -> list[Plan]:
@@ -145,6 +198,14 @@ def _without_echoes(plans: list[Plan], stands: Callable[[Plan], Standing]) -> li
         for finding in plan.chain
         if finding.ref.kind not in WEBHOOK_CONFIGURATIONS
     }
+    # The pods that a dead node holds speak for it.
+    dead = {
+        it.held_by
+        for plan in rest
+        for it in plan.chain
+        if it.ref in told and it.cause is Cause.NODE_DOWN
+    }
+    told |= {plan.target for plan in leading_on if str(plan.target) in dead}
     news = [plan for plan in leading_on if {root.ref for root in grouping.roots(plan)} - told]
     stuck = grouping.outermost([plan for plan in news if stands(plan) is Standing.STUCK])
     told = {finding.ref for plan in stuck for finding in plan.chain}

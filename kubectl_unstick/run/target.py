@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Finding, Plan, Standing, State
-from kubectl_unstick.model.findings import could_not_read
+from kubectl_unstick.model.findings import Finding, Plan, Standing, State, could_not_read
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Needs, Outcome

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kubectl_unstick.checks import finalizers
 from kubectl_unstick.checks.nodes import evictions
 from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.controllers.inventory import inventory
 from kubectl_unstick.kube.events import conditions, warnings, worries
 from kubectl_unstick.kube.nodes import Node, drained_by, node_named, pods_on
 from kubectl_unstick.kube.owners import foreign_finalizers
@@ -47,7 +48,13 @@ async def explain_deletion(context: CheckContext, obj: Object) -> list[Finding]:
     held = await finalizers.explain(context, obj, foreign_finalizers(obj))
     drains = obj.deleting and any(each.cause is not Cause.CONTROLLER_GONE for each in held)
     blockers = (await evictions.outlook(context, obj)).blockers if drains else []
-    return [replace(_drain(obj, blockers), goal="")] if has_real_cause(blockers) else held
+    if not has_real_cause(blockers):
+        return held
+    unknown = any(each.cause is Cause.CONTROLLER_UNKNOWN for each in held)
+    if unknown and (await inventory(context.view)).unread:
+        # Whether anybody still drains it decides between two destructive plans.
+        return [replace(each, state=State.BLOCKED, steps=()) for each in held]
+    return [replace(_drain(obj, blockers), goal="")]
 
 
 def _drain(node: Object, blockers: list[Finding]) -> Finding:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from kubectl_unstick.checks.helm import awaited, deployers, flux, hooks
 from kubectl_unstick.checks.helm.releases import UNINSTALLING, Release
+from kubectl_unstick.cluster.view import recording
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.helm import upgrade
 from kubectl_unstick.model.actions import Action

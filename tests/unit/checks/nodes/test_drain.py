@@ -151,7 +151,7 @@ def test_do_not_disrupt_holds_only_karpenter(world, spec, value, blocks):
 def test_deleting_node_is_drained_before_its_finalizer_is_forced(world):
     lone(world)
     given.budget(world)
-    world.forbid("leases")
+    world.add(objects.workload("Deployment", "karpenter", "karpenter"), readyReplicas=1)
     node = memory_states.deleted(given.node(world, **KARPENTER))
     node["metadata"]["finalizers"] = ["karpenter.sh/termination"]
 
