@@ -100,7 +100,16 @@ def _is_outdated(workload: Object, pod: Object, ailment: Finding) -> Finding:
 
 def _blocking(ailment: Finding, cause: Cause, held_by: str, detail: str, goal: str) -> Finding:
     evidence = [": ".join(filter(None, (ailment.held_by, ailment.detail))), *ailment.evidence]
-    return Finding(ailment.ref, cause, State.BLOCKED, held_by, detail, evidence=evidence, goal=goal)
+    return Finding(
+        ailment.ref,
+        cause,
+        State.BLOCKED,
+        held_by,
+        detail,
+        evidence=evidence,
+        goal=goal,
+        log=ailment.log,
+    )
 
 
 def _comes_back(workload: Object, pod: Object) -> str:
