@@ -89,7 +89,7 @@ async def scan(session: Session) -> None:
 
 async def scan_with_young_locks(session: Session) -> None:
     """In an incident, a Helm lock is in the way at any age."""
-    await session.in_time(_scan(session, young_locks=True))
+    await session.in_time(_scan(session, locks_at_any_age=True))
 
 
 async def _suspects(session: Session) -> tuple[View, Sieve | None, list[Ref]]:
@@ -115,7 +115,7 @@ def _is_confined(view: View) -> bool:
     return pods is not None and pods.forbidden
 
 
-async def _scan(session: Session, *, young_locks: bool = False) -> None:
+async def _scan(session: Session, *, locks_at_any_age: bool = False) -> None:
     report, intent = session.report, session.options.intent
     session.frontend.progress("listing every kind")
     view, sieve, refs = await _suspects(session)
@@ -137,7 +137,7 @@ async def _scan(session: Session, *, young_locks: bool = False) -> None:
 
     def stands(plan: Plan) -> Standing:
         found = standing_of(plan, view.now, intent)
-        is_lock = young_locks and plan.target.kind == RELEASE
+        is_lock = locks_at_any_age and plan.target.kind == RELEASE
         return Standing.STUCK if is_lock and found is Standing.YOUNG else found
 
     standing = defaultdict(list)
@@ -161,7 +161,7 @@ async def _scan(session: Session, *, young_locks: bool = False) -> None:
     waiting = grouping.outermost(standing[Standing.STUCK] + standing[Standing.YOUNG])
     report.too_young = sum(stands(plan) is Standing.YOUNG for plan in waiting)
     report.unread = view.unread
-    report.note(young_locks(plans, view.now))
+    report.note([] if locks_at_any_age else young_locks(plans, view.now))
     report.add(plan.without_steps() for plan in stuck)
     report.outcomes = [Outcome(plan.target, Exit.STUCK, "stuck", plan) for plan in stuck]
     report.groups = grouping.by_root_cause(

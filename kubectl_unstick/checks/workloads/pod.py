@@ -87,7 +87,9 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
     said, since = await chain.what_it_says(context, pod), unwell_since(pod)
     finding = Finding(pod.ref, Cause.UNEXPLAINED, State.BLOCKED, "", "", since, said)
     if pod.get("spec.nodeName") and pod.phase != "Failed":
-        node = await node_named(context.view, pod.get("spec.nodeName"))
+        # A node that is down explains an unready pod, but makes it no more and no less stuck.
+        with only_for_detail():
+            node = await node_named(context.view, pod.get("spec.nodeName"))
         if node.down or node.health is Health.MISSING:
             # Waiting is no advice: a StatefulSet's pod stays Terminating, and is not replaced.
             free = context.commands.unstick("node", node.ref.name)
