@@ -38,7 +38,7 @@ from kubectl_unstick.planning.unwell import Sieve, standing_of, unreadable_note
 from kubectl_unstick.run import consent
 from kubectl_unstick.run.selection import left_out, note_ignored, resolve_targets
 from kubectl_unstick.run.session import Function, Session
-from kubectl_unstick.run.target import Target, awaited, fine, too_young
+from kubectl_unstick.run.target import Target, awaited, fine, too_young, young_locks
 
 # Bounds the memory that unfinished diagnoses hold.
 _AT_A_TIME = 500
