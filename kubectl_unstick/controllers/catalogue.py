@@ -1,4 +1,4 @@
-"""Well-known finalizers, from catalogue.json. docs/controllers.md describes its rows."""
+"""Well-known finalizers, from catalogue.json. docs/architecture.md describes its rows."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one JSON document of `-o json`. docs/json.md is its contract: add to it, never rename."""
+"""The one JSON document of `-o json`. docs/reference.md is its contract: add, never rename."""
 
 from __future__ import annotations
 

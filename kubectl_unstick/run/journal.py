@@ -1,6 +1,6 @@
 """Writes each step to disk, with the object as it was, before its request is sent.
 
-docs/journal.md describes the format. Every later release must keep reading it.
+docs/reference.md describes the format. Every later release must keep reading it.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The roles of docs/access.md do what that page says."""
+"""The roles of docs/install.md do what that page says."""
 
 import re
 
@@ -17,7 +17,7 @@ def take_role(cluster, plugin, ns, tmp_path):
     """Apply the YAML under a heading, and run the plugin as a member of its group from then on."""
 
     def take(heading):
-        page = (PROJECT / "docs" / "access.md").read_text()
+        page = (PROJECT / "docs" / "install.md").read_text()
         text = re.search(rf"## {heading}\n\n```yaml\n(.*?)```", page, re.S)[1]
         for obj in yaml.safe_load_all(re.sub("unstick|on-call|shop", ns, text)):
             cluster.create(obj)

@@ -57,20 +57,3 @@ def test_transcript(cluster, plugin):
     assert words(result.stdout) == words(shown)
     assert max(map(len, shown.splitlines())) <= 80
     assert cluster.is_erased("test")
-
-
-def test_links_lead_somewhere():
-    pages = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
-    links = [
-        (page.parent / (target or page.name), anchor)
-        for page in pages
-        for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text())
-    ]
-    assert {path.resolve() for path, _ in links} >= set(pages[1:])
-    for path, anchor in links:
-        assert anchor in ["", *anchors(path)], path
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
-    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

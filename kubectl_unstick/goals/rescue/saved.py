@@ -1,6 +1,6 @@
 """What was left of a deleted namespace, as manifests that create it again, and their files.
 
-docs/rescue.md describes the files. Every later release must keep reading them.
+docs/reference.md describes the files. Every later release must keep reading them.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""docs/json.md lists every cause and every action, and no other."""
+"""docs/reference.md lists every cause and every action, and no other."""
 
 import re
 
@@ -8,7 +8,7 @@ from support.plugin import PROJECT
 
 
 def names_in(header, column):
-    page = (PROJECT / "docs" / "json.md").read_text()
+    page = (PROJECT / "docs" / "reference.md").read_text()
     rows = page.partition(f"{header}\n")[2].partition("\n\n")[0].splitlines()
     return sorted(name for row in rows for name in re.findall("`(.*?)`", row.split("|")[column]))
 
