@@ -55,6 +55,8 @@ class Outlook:
     # What its end depends on, and that we cannot foresee.
     doubts: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    # The server did not say whether it would take some eviction.
+    is_unproven: bool = False
 
 
 async def outlook(context: CheckContext, node: Object) -> Outlook:
@@ -87,6 +89,7 @@ async def outlook(context: CheckContext, node: Object) -> Outlook:
                 budgeted[selecting[0]].append(pod)
             if refusal and all(budgets.lets_go(each, pod) for each in selecting):
                 found.doubts.append(f"the eviction of {pod.ref} is not proven: {refusal.said}")
+                found.is_unproven = True
             leaving.append(pod)
     for budget, pods in budgeted.items():
         if held := [pod for pod in pods if not budgets.lets_go(budget, pod)]:

@@ -99,7 +99,8 @@ def _is_outdated(workload: Object, pod: Object, ailment: Finding) -> Finding:
 
 
 def _blocking(ailment: Finding, cause: Cause, held_by: str, detail: str, goal: str) -> Finding:
-    evidence = [": ".join(filter(None, (ailment.held_by, ailment.detail))), *ailment.evidence]
+    subject = "" if ailment.held_by in ailment.detail else f"{ailment.held_by}: "
+    evidence = [subject + ailment.detail, *ailment.evidence]
     return Finding(
         ailment.ref,
         cause,

@@ -19,7 +19,7 @@ from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step, step_on
 from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.model.writes import Change, Delete
-from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of
+from kubectl_unstick.safety.fallout.cascade import fallout_of
 
 # Kinds that are not listed go last, as they do in Helm.
 _ORDER = (
@@ -235,7 +235,7 @@ async def _victims(
     fallout = await fallout_of(trial, Plan(release, [deletion_of(obj) for obj in going]))
     refs = {obj.ref for obj in going}
     lost = (ref for ref in fallout.deleted if ref.uid in safe and ref not in fallout.assumed)
-    victims = {_first_cause(fallout, ref): ref for ref in lost}
+    victims = {fallout.causes(ref)[-1]: ref for ref in lost}
     victims = {ref: victim for ref, victim in victims.items() if ref in refs}
     doomed = {ref.uid for ref in (*fallout.deleted, *refs)}
     for obj in going:
@@ -246,12 +246,6 @@ async def _victims(
                 ):
                     victims.setdefault(obj.ref, step.ref)
     return victims
-
-
-def _first_cause(fallout: Fallout, ref: Ref) -> Ref:
-    while because := fallout.deleted.get(ref, (None, None))[1]:
-        ref = because
-    return ref
 
 
 def _is_harm(freed: Object, step: Step) -> bool:

@@ -24,6 +24,8 @@ from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import Advice
 from kubectl_unstick.safety.creation import proved
 
+_TERMINATING = "a deletion cannot be cancelled, so we create it again"
+
 
 async def plan(context: CheckContext, target: Ref) -> Plan:
     named_claim, named_volume = await _pair(context, target.by_name)
@@ -91,7 +93,7 @@ def volume_findings(
 ) -> list[Finding]:
     if volume and volume.deleting:
         steps = [_let_go(volume), lost.recreate_volume(volume).after("the old object has gone")]
-        return [_mistake(volume.ref, "Terminating", steps, volume.deleted_at)]
+        return [_mistake(volume.ref, _TERMINATING, steps, volume.deleted_at)]
     if volume:
         return []
     copy = lost.saved_volume(context, ref, claim.ref) if claim else None
@@ -125,7 +127,7 @@ async def claim_findings(
     if claim and claim.deleting:
         create = (await lost.recreate_claim(context, claim)).after("the old object has gone")
         return [
-            _mistake(claim.ref, "Terminating", [*reserve, _let_go(claim), create], claim.deleted_at)
+            _mistake(claim.ref, _TERMINATING, [*reserve, _let_go(claim), create], claim.deleted_at)
         ]
     if claim is None:
         copies = (

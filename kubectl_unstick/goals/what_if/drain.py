@@ -49,7 +49,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     scratch = list(filter(None, map(_scratch_data, running)))
     pinned = list(filter(None, await side_by_side(_pinned(view, node, pod) for pod in running)))
     silenced = await _silenced(view, node, running)
-    unproven = [doubt for doubt in outlook.doubts if "not proven" in doubt]
+
     answer = replace(
         answer,
         targets=[node.ref],
@@ -58,7 +58,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
         hangs=[*map(_hang, outlook.blockers), *await _if_down(view, node, running)],
         breaks=[*pinned, *silenced],
         notes=[*outlook.doubts, *outlook.remarks, _NO_SCHEDULER],
-        unread=["the server's answer to an eviction"] if unproven else [],
+        unread=["the server's answer to an eviction"] if outlook.is_unproven else [],
     )
     before = [
         *await losses.retaining(context, fallout.volumes),
