@@ -17,8 +17,6 @@ from kubectl_unstick.model.options import Manifested, Purpose
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.model.text import count
 from kubectl_unstick.planning.ignoring import reason_to_skip
-from kubectl_unstick.planning.survey import suspects_of
-from kubectl_unstick.planning.unwell import Sieve, standing_of
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import fine, young_locks
 
@@ -47,6 +45,10 @@ async def resolve_targets(session: Session) -> list[Ref]:
             scope = "" if selection.all_namespaces else namespace
             # A release that is not locked can still fail its next upgrade.
             every = options.intent.repair or options.purpose is Purpose.EXPLAIN
+            # A named target needs neither, and they are slow to import.
+            from kubectl_unstick.planning.survey import suspects_of
+            from kubectl_unstick.planning.unwell import Sieve
+
             sieve = await Sieve.of(view, scope) if options.intent.unwell else None
             refs += await suspects_of(
                 view, kind, scope, selection.labels, every_release=every, sieve=sieve
@@ -57,9 +59,12 @@ async def resolve_targets(session: Session) -> list[Ref]:
 
 async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:
     """`-l`, `--all` and `-A` take what is stuck and not ignored. The rest ends without a word."""
-    options, standing = session.options, standing_of(plan, view.now, session.options.intent)
+    options = session.options
     if not (options.selection.selects or (options.intent.unwell and options.selection.manifests)):
         return None
+    from kubectl_unstick.planning.unwell import standing_of
+
+    standing = standing_of(plan, view.now, options.intent)
     if standing is not Standing.STUCK and not (standing is Standing.YOUNG and options.intent.wait):
         session.report.note(young_locks([plan], view.now))
         session.report.too_young += standing is Standing.YOUNG
@@ -175,6 +180,8 @@ async def namespaces(view: View) -> list[str]:
 
 
 async def stuck_names(view: View, typed: str, namespace: str) -> list[str]:
+    from kubectl_unstick.planning.survey import suspects_of
+
     return [
         ref.name for ref in await suspects_of(view, await kind_named(view, typed), namespace, "")
     ]

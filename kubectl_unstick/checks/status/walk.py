@@ -55,9 +55,11 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     if not await _has_status(context, obj, health):
         return []
     if health.verdict is Verdict.READY:
-        return (
-            [] if obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME) else _ready(obj, health)
+        # These have a phase to tell, and after a fix its own goal says more than "ready".
+        has_other_words = (
+            obj.kind in (kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME) or context.earlier
         )
+        return [] if has_other_words else _ready(obj, health)
     if health.verdict is Verdict.PAUSED:
         return [healthy(obj, f"it is paused: {'; '.join(map(str, health.signs[:_MOST_QUOTES]))}")]
     finding = await _Walk(obj).unready(context, obj, health)

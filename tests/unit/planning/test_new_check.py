@@ -1,11 +1,16 @@
 """One row in the registry is enough for every command to find an object, whatever its kind."""
 
+from dataclasses import replace
+
 import pytest
 
 from kubectl_unstick.checks import registry
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State
+from kubectl_unstick.model.steps import step_on
+from kubectl_unstick.model.writes import Change, Edit
 from kubectl_unstick.planning.survey import suspects_of
 from support.memory import causes
 from support.objects import manifest
@@ -57,3 +62,19 @@ def test_scan_asks_for_a_custom_kind_only_at_the_version_that_is_served(world, s
     world.scan()
 
     assert {url.split("/")[3] for _, url in world.requests if "/ovens" in url} == set(served)
+
+
+def test_its_fix_outranks_its_children_and_words_the_result(world, monkeypatch):
+    async def explain(_, context, obj):
+        write = Edit((Change.of(obj, ("metadata", "labels", "jammed"), None),))
+        below = Finding(obj.ref, Cause.UNEXPLAINED, State.BLOCKED, "", "it has no fix of its own")
+        finding = Finding(obj.ref, Cause.UNKNOWN, State.FIXABLE, "", "jammed", goal="unjammed")
+        step = step_on(obj, Action.RELABEL, "unjam it", write)
+        return [replace(finding, children=[below], steps=[step])]
+
+    monkeypatch.setattr(ToyCheck, "explain", explain)
+    oven = manifest("Oven", "big", "shop", apiVersion="toys.example/v1", labels=JAMMED)
+    world.add(oven, conditions=[{"type": "Ready", "status": "True"}])
+
+    assert "freed: unjammed" in world.command("oven big -n shop --yes", 0).stdout
+    assert not world.get(oven)["metadata"]["labels"]
