@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.pods import unwell_pods
 from kubectl_unstick.kube.schedules import runs_between
 from kubectl_unstick.kube.workloads import job_state
 from kubectl_unstick.model.actions import Action
@@ -70,6 +71,9 @@ async def _held_by(context: CheckContext, cron_job: Object, job: Object) -> list
     recurs = any(each.cause not in _MAY_NOT_RECUR for each in dead_ends) and not has_changed
     if recurs or below.steps or job.deleting:
         return [finding]
+    if (await unwell_pods(context.view, job.namespace)).unread:
+        advice = ["its pods could not be read, so we cannot tell whether a new run would do better"]
+        return [replace(finding, state=State.BLOCKED, advice=advice, beyond_rights=True)]
     consequence = "its work stops halfway, and the CronJob may start a new Job at once"
     step = step_on(job, Action.DELETE, "delete", Delete(), consequence, [Risk.IN_USE])
     return [replace(finding, state=State.FIXABLE, steps=[step])]

@@ -10,7 +10,7 @@ from kubectl_unstick.checks.finalizers import is_fresh, removal
 from kubectl_unstick.cluster.view import Sweep, only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.operators import workload_behind
-from kubectl_unstick.kube.owners import FOREGROUND, ORPHAN, dependents_of
+from kubectl_unstick.kube.owners import FOREGROUND, ORPHAN, dependents_of, foreign_finalizers
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, held_by_finalizer
@@ -67,6 +67,9 @@ async def _in_the_foreground(context: CheckContext, owner: Object) -> list[Findi
 async def _is_remade(context: CheckContext, obj: Object, owner: Object) -> bool:
     # A namespace may lose a finalizer only once it is proved empty.
     if owner.deleted_at is None or owner.kind == NAMESPACE or obj.created_at <= owner.deleted_at:
+        return False
+    # To finish without it would hide that it is held, and what forcing it would cost.
+    if obj.deleting and foreign_finalizers(obj) and not is_fresh(context, obj):
         return False
     # One that was made just as the deletion began, and has lasted, is stuck in its own right.
     is_straggler = obj.created_at - owner.deleted_at < _NOTICES_WITHIN

@@ -167,6 +167,7 @@ async def _account_for_volumes(
     """Lists what was kept, and says so in the result of each target."""
     report, retained = session.report, _retained(session, resumed)
     written = [step.ref for step, status in report.steps.items() if status is Status.APPLIED]
+    written += (step.ref for run in resumed for step in run.steps if step.may_have_applied)
     used = await unlabel_used(session, journal, [*written, *(each.ref for each in retained)])
     await cleanup.list_kept(session, retained)
     left = {each.name for each in report.kept_volumes} - used

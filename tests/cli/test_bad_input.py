@@ -22,7 +22,7 @@ def fails(cluster, plugin, ns, notes):
 
     def check(line, code, *words, env=None):
         result = plugin(f"{NOW} --yes --force -n {ns} -o json {line}", code=code, env=env)
-        (said,) = result.stderr.splitlines()
+        (said,) = result.stderr.partition("\nYour rights end here")[0].splitlines()
         assert [word for word in words if word not in said] == []
         document = result.json
         assert document["schemaVersion"] == 1

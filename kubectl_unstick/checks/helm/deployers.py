@@ -88,7 +88,7 @@ def _granting(roles: Sequence[Object], verb: str, kind: Kind) -> list[Object]:
 
 
 async def _roles_by_account(view: View, namespace: str) -> dict[str, list[Object]]:
-    """Those that count in a namespace. One who may not read the cluster's still gets its own."""
+    """Of the accounts that are bound in a namespace, as far as we may read the roles."""
 
     async def read() -> dict[str, list[Object]]:
         listed = await side_by_side(
@@ -96,14 +96,16 @@ async def _roles_by_account(view: View, namespace: str) -> dict[str, list[Object
         )
         found = [obj for each in listed if not isinstance(each, Unread) for obj in each]
         named = {(obj.kind.name, obj.name): obj for obj in found}
-        held = defaultdict(list)
+        held, local = defaultdict(list), set()
         for binding in found:
             role = named.get((binding.get("roleRef.kind"), binding.get("roleRef.name")))
             # Kubernetes' own controllers run no helm.
             if role and "kubernetes.io/bootstrapping" not in binding.labels:
                 for subject in binding.get("subjects", []):
                     held[_account(subject, binding)].append(role)
-        return held
+                    local.update([_account(subject, binding)] if binding.namespace else [])
+        # Many operators and people may create Secrets everywhere, and never run helm here.
+        return {account: roles for account, roles in held.items() if account in local}
 
     return await view.once(("roles by account", namespace), read)
 
