@@ -48,6 +48,8 @@ def held(world, finalizer=FINALIZER, manager="manager", kind=f"Oven.{GROUP}", **
     deleting = fields.pop("deleting", True)
     obj = manifest(name, "one", "shop", **{"finalizers": [finalizer], **version, **fields})
     added = {"f:metadata": {"f:finalizers": {f'v:"{finalizer}"': {}}}}
+    # As on a real server, they name all that the object has.
+    added |= {f"f:{key}": {} for key in ("spec", "status") if obj.get(key)}
     obj["metadata"]["managedFields"] = [{"manager": manager, "time": ago(3000), "fieldsV1": added}]
     return world.add(obj, deleting=deleting)
 

@@ -87,7 +87,8 @@ def test_dependents_that_come_back_are_finished_in_the_background(world):
 
 def made_after(world, owner, seconds):
     child = given.held(world, "young", ownerReferences=objects.owned_by(owner))
-    child["metadata"]["creationTimestamp"] = ago(1800 - seconds)
+    for key in ("creationTimestamp", "deletionTimestamp"):
+        child["metadata"][key] = ago(1800 - seconds)
 
 
 def test_older_dependent_goes_before_the_background_is_used(world):
