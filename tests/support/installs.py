@@ -48,9 +48,11 @@ def held(world, finalizer=FINALIZER, manager="manager", kind=f"Oven.{GROUP}", **
     deleting = fields.pop("deleting", True)
     obj = manifest(name, "one", "shop", **{"finalizers": [finalizer], **version, **fields})
     added = {"f:metadata": {"f:finalizers": {f'v:"{finalizer}"': {}}}}
-    # As on a real server, they name all that the object has.
-    added |= {f"f:{key}": {} for key in ("spec", "status") if obj.get(key)}
     obj["metadata"]["managedFields"] = [{"manager": manager, "time": ago(3000), "fieldsV1": added}]
+    # As on a real server, they name all that the object has.
+    if rest := {f"f:{key}": {} for key in ("spec", "status") if obj.get(key)}:
+        entry = {"manager": manager, "time": ago(1700), "fieldsV1": rest}
+        obj["metadata"]["managedFields"].append(entry)
     return world.add(obj, deleting=deleting)
 
 

@@ -29,8 +29,7 @@ def oven(world, written=None, spec=None, **status):
     status = json.loads(json.dumps(status), object_hook=_dated)
     obj = installs.held(world, manager="oven-controller", status=status, spec=spec or {})
     if written:
-        entry = {"manager": "oven-controller", "subresource": "status", "time": ago(written)}
-        obj["metadata"]["managedFields"].append(entry)
+        obj["metadata"]["managedFields"][-1].update(subresource="status", time=ago(written))
     return obj
 
 
