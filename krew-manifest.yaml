@@ -6,7 +6,7 @@ kind: Plugin
 metadata:
   name: unstick
 spec:
-  version: v0.2.0
+  version: v0.3.0
   shortDescription: Free stuck namespaces, volumes and Helm releases
   description: |
     Finds out why a namespace, volume, Helm release or any other object is
@@ -20,6 +20,6 @@ spec:
           - key: os
             operator: In
             values: [darwin, linux]
-      uri: https://placeholder.invalid/kubectl-unstick-0.2.0.tar.gz
-      sha256: "13852866596aa091fd7044e0df9cf0f8a398f9fe57c91fd5675733b7f742456f"
+      uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
+      sha256: "92369eb20f7612c01437dcd997e6dd7166959db33e482c540c9cd5eeb3211d50"
       bin: kubectl-unstick
