@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import growth, namespaces, scans, single
+from benchmarks import growth, namespaces, questions, scans, single
 from benchmarks.measuring import HEADER, Bench
 from support.control_plane import ControlPlane
 
@@ -10,9 +10,13 @@ from support.control_plane import ControlPlane
 ROWS = {
     single.patch_and_rescue: ["patch", "rescue"],
     scans.fleet: ["fleet"],
-    scans.large_cluster: ["scan", "scan-far", "scan-pods", "scan-x10"],
+    scans.large_cluster: ["scan", "scan-floor", "scan-unwell", "scan-far", "scan-pods", "scan-x10"],
     namespaces.one: ["ns", "floor", "ns-far", "ns-x10"],
     namespaces.many: ["ns-all"],
+    questions.why_far_away: ["why-far"],
+    questions.large_file: ["file"],
+    questions.what_if: ["what-if"],
+    questions.wait: ["wait"],
     growth.claims: ["claims"],
     growth.neighbours: ["neighbours"],
     growth.bindings: ["bindings"],

@@ -8,6 +8,18 @@ from support.cluster import collection_path, path
 from support.waiting import wait_for
 
 FINALIZER = "gone.example.com/cleanup"
+READY = {
+    "observedGeneration": 1,
+    "conditions": [
+        {
+            "type": "Ready",
+            "status": "True",
+            "reason": "Reconciled",
+            "message": "the latest change has been applied",
+            "lastTransitionTime": "2024-01-01T00:00:00Z",
+        }
+    ],
+}
 _CONNECTIONS = 8
 
 
@@ -50,7 +62,7 @@ def install_kinds(cluster, count):
 
 
 def instances(kinds, numbers, **fields):
-    """Of 2 KiB each, spread over the kinds and over 20 namespaces."""
+    """Of 2 KiB each and with a status, spread over the kinds and over 20 namespaces."""
     spec = {"payload": "x" * 2048}
     return [
         objects.instance(
@@ -58,6 +70,7 @@ def instances(kinds, numbers, **fields):
             f"o{number}",
             f"team-{number // 7 % 20}",
             spec=spec,
+            status=READY,
             **fields,
         )
         for number in numbers

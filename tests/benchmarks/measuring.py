@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import stopwatch
+from benchmarks import bare_client, stopwatch
 from support import bundle, tools
 
 HEADER = "| Row | Work | Ours | Beside | Result | Target |\n|---|---|---|---|---|---|"
@@ -31,6 +31,7 @@ class Measure(NamedTuple):
 class Bench:
     def __init__(self, cluster, wanted):
         self.cluster, self._wanted = cluster, wanted
+        self.bare_client = f"python {bare_client.__file__} {cluster.folder} {cluster.port}"
         plugin = bundle.zipapp(bundle.built_project(cluster))
         folders = [cluster.bin, plugin.parent, Path(tools.jq()).parent, Path(sys.executable).parent]
         self._env = {

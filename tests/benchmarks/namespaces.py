@@ -1,6 +1,6 @@
 """`ns` beside the usual recipe, beside the floor, and at ten and a hundred times the size."""
 
-from benchmarks import filling, floor
+from benchmarks import filling
 from benchmarks.distance import far_away
 from benchmarks.measuring import STRIP, landed, median, medians, time_ratio
 
@@ -17,8 +17,7 @@ def one(bench):
         return _free(bench, [name], 1000, line, env)
 
     def bare(name):
-        line = f"python {floor.__file__} {bench.cluster.folder} {bench.cluster.port} {name}"
-        return _free(bench, [name], 1000, line)
+        return _free(bench, [name], 1000, f"{bench.bare_client} free {name}")
 
     runs = [ours(f"ours-{number}") for number in range(3)]
     base = median(runs)
@@ -29,7 +28,7 @@ def one(bench):
         floors = [bare(f"floor-{number}") for number in range(3)]
         bench.row("floor", "the same, beside a bare client", base, median(floors))
         patched = medians([landed(each, "configmaps") for each in two] for two in zip(runs, floors))
-        bench.row("floor", "the same, until the last patch", *patched)
+        bench.row("floor", "the same, until the last patch", *patched, time_ratio(*patched, 1.4))
     if bench.wants("ns-far"):
         with far_away(bench.cluster) as env:
             bench.measure("kubectl api-resources", env=env)

@@ -1,10 +1,14 @@
 """`scan` of a large cluster beside the usual recipe, and of many small clusters."""
 
+import json
+
 from benchmarks import filling
 from benchmarks.distance import far_away
 from benchmarks.measuring import median, medians, memory, time_ratio
 from support import objects
 
+JSON = "application/json"
+METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 SCAN = "kubectl unstick scan --older-than 0s -o name"
 GET_EVERYTHING = (
     'kubectl get "$(kubectl api-resources --verbs=list -o name | paste -sd,)"'
@@ -25,27 +29,52 @@ def large_cluster(bench):
         assert len(measure.output.splitlines()) == len(held)
         return measure
 
-    def ours(env=None):
-        return median([run(SCAN, 3, env) for _ in range(3)])
+    def ours(env=None, flag=""):
+        return median([run(f"{SCAN} {flag}", 3, env) for _ in range(3)])
 
-    def beside_recipe(name, work):
-        scan, recipe = medians((ours(), run(GET_EVERYTHING)) for _ in range(3))
-        bench.row(name, work, scan, recipe, time_ratio(scan, recipe, 0.1), memory(scan))
-
-    if bench.wants("scan"):
-        beside_recipe("scan", "20,000 objects")
+    if bench.wants("scan", "scan-unwell"):
+        scan, unwell, recipe = medians(
+            (ours(), ours(flag="--unwell"), run(GET_EVERYTHING)) for _ in range(3)
+        )
+        for name, work, each, most in (
+            ("scan", "20,000 objects", scan, 0.08),
+            ("scan-unwell", "the same, with `--unwell`", unwell, 0.25),
+        ):
+            bench.row(name, work, each, recipe, time_ratio(each, recipe, most), memory(each))
+    if bench.wants("scan-floor"):
+        bare = f"{bench.bare_client} list {_lists_of(cluster, run(SCAN, 3))}"
+        scan, floor = medians((run(SCAN, 3), bench.measure(bare)) for _ in range(9))
+        assert int(floor.output) > 20_000
+        work = "`scan`, beside a bare client"
+        bench.row("scan-floor", work, scan, floor, time_ratio(scan, floor, 1.5))
     if bench.wants("scan-far"):
         with far_away(cluster) as env:
             bench.measure("kubectl api-resources", env=env)
             bench.row("scan-far", "the same, 50 ms away", ours(env), run(GET_EVERYTHING, env=env))
     if bench.wants("scan-pods"):
         filling.healthy_pods(cluster, 5000)
-        beside_recipe("scan-pods", "the same, and 5,000 pods")
+        scan, recipe = medians((ours(), run(GET_EVERYTHING)) for _ in range(3))
+        limits = time_ratio(scan, recipe, 0.1), memory(scan)
+        bench.row("scan-pods", "the same, and 5,000 pods", scan, recipe, *limits)
     if bench.wants("scan-x10"):
         base = ours()
         for start in range(20_000, 200_000, 20_000):
             filling.create_all(cluster, filling.instances(kinds, range(start, start + 20_000)))
         bench.row("scan-x10", "200,000 objects", ours(), base)
+
+
+def _lists_of(cluster, scan):
+    """A file with the lists that it sent. The audit log does not say which asked for metadata."""
+
+    def accept(event):
+        is_custom = event["objectRef"].get("apiGroup", "").endswith(".example.org")
+        is_large = is_custom or event["objectRef"]["resource"] == "customresourcedefinitions"
+        return METADATA if is_large and "fieldSelector" not in event["requestURI"] else JSON
+
+    lists = [(it["requestURI"], accept(it)) for it in scan.requests if it["verb"] == "list"]
+    file = cluster.folder / "lists.json"
+    file.write_text(json.dumps(lists))
+    return file
 
 
 def fleet(bench):

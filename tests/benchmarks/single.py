@@ -43,7 +43,7 @@ def patch_and_rescue(bench):
     ours, bare = medians(
         (release(PATCH), release(f"kubectl patch cm one {STRIP}")) for _ in range(21)
     )
-    bench.row("patch", "`patch-finalizers`", ours, bare, time_ratio(ours, bare, 6))
+    bench.row("patch", "`patch-finalizers`", ours, bare, time_ratio(ours, bare, 5))
     if bench.wants("rescue"):
         last = median([rescue(f"mistake-{number}") for number in range(3)])
         work = "`ns --rescue`, until the last `Retain`"
