@@ -1,1 +1,1 @@
-"""The connection to the cluster. The only package that imports kr8s and httpx."""
+"""The connection to the cluster. The only package that imports kr8s."""

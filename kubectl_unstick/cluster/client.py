@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import calendar
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from email.utils import parsedate
 from typing import TypeVar
 
 from kubectl_unstick.cluster.errors import NO_REPLY, ApiError, TimedOutError
@@ -223,8 +224,8 @@ class Client:
                     raise TimedOutError(self._timeout)
 
     def _set_clock(self, reply: Reply) -> None:
-        if "date" in reply.headers:
-            offset = parsedate_to_datetime(reply.headers["date"]).timestamp() - time.time()
+        if date := parsedate(reply.headers.get(b"date", b"").decode()):
+            offset = calendar.timegm(date) - time.time()
             # The header is cut to whole seconds, so a small difference means none.
             self._clock_offset = offset + 1 if abs(offset) > 3 else 0
 
@@ -244,8 +245,8 @@ def _started(work: Awaitable[T]) -> Iterator[asyncio.Future[T]]:
 def _decode(reply: Reply) -> Json:
     if reply.code >= 300:
         error = ApiError.from_reply(reply.code, reply.body)
-        retry_after = reply.headers.get("retry-after", "")
-        error.retry_after = float(retry_after) if retry_after.isdecimal() else None
+        retry_after = reply.headers.get(b"retry-after", b"")
+        error.retry_after = float(retry_after) if retry_after.isdigit() else None
         raise error
     try:
         document = json.loads(reply.body)

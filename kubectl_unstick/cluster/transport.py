@@ -8,7 +8,6 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 import h11
-import httpx
 import kr8s.asyncio
 
 from kubectl_unstick import __version__
@@ -16,11 +15,14 @@ from kubectl_unstick.cluster.errors import NO_REPLY, TOO_LARGE, ApiError
 from kubectl_unstick.model.objects import OUR_NAME
 
 _CHUNK = 2**18
+# Without Accept-Encoding the proxy negotiates compression, and undoes it for us.
+_HEADERS = (("Host", "localhost"), ("User-Agent", f"{OUR_NAME}/{__version__}"))
 
 
 class Reply(NamedTuple):
     code: int
-    headers: Mapping[str, str]
+    # By their names in lower case.
+    headers: Mapping[bytes, bytes]
     body: bytes
 
 
@@ -32,76 +34,67 @@ class ProxyConnection(kr8s.asyncio.Api):
 
     def __init__(self, socket: str) -> None:
         self.auth = cast(Any, SimpleNamespace(tls_server_name=None))
-        self._session: _SocketSession = _SocketSession(socket)
+        self._session: Any = _SocketSession(socket)
         self.socket = socket
 
     def _construct_url(
         self, version: str = "v1", base: str = "", namespace: str | None = None, url: str = ""
     ) -> str:
         # kr8s would turn /apis into /apis/, which silently gives legacy discovery.
-        return f"http://localhost{url}"
+        return url
 
     async def exchange(
         self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Reply:
         """After an error, the connection is of no more use."""
-        self._session.largest = largest
+        request: dict[str, Any] = {"headers": headers, "content": content, "largest": largest}
         try:
-            async with self.call_api(
-                method,
-                url=url,
-                raise_for_status=False,
-                stream=True,
-                headers=headers,
-                content=content,
-            ) as response:
-                body = b"".join([chunk async for chunk in response.aiter_raw()])
-                return Reply(response.status_code, response.headers, body)
-        except (OSError, h11.ProtocolError, httpx.HTTPError) as error:
+            async with self.call_api(method, url=url, raise_for_status=False, **request) as reply:
+                return cast(Reply, reply)
+        except (OSError, h11.ProtocolError) as error:
             raise ApiError(NO_REPLY, f"the connection broke: {error or 'no reply'}") from None
 
     def close(self) -> None:
         self._session.disconnect()
 
 
-class _SocketSession(httpx.AsyncClient):
-    """One connection. httpx's pool, cookies and redirects double the CPU time of a request."""
+class _SocketSession:
+    """In place of httpx's client, which would triple the CPU time of a request."""
+
+    is_closed = False
 
     def __init__(self, socket: str) -> None:
-        super().__init__(transport=httpx.AsyncBaseTransport(), trust_env=False)
-        # Without Accept-Encoding the proxy negotiates compression, and undoes it for us.
-        self.headers.clear()
-        self.headers["User-Agent"] = f"{OUR_NAME}/{__version__}"
         self._socket = socket
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
-        self.largest = 0
 
-    async def send(self, request: httpx.Request, **_: object) -> httpx.Response:
+    async def request(
+        self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
+    ) -> Reply:
         if not self._streams or self._streams[0].at_eof():
             self.disconnect()
             self._streams = await asyncio.open_unix_connection(self._socket, limit=_CHUNK)
         reader, writer = self._streams
-        http, target = h11.Connection(h11.CLIENT), request.url.raw_path
-        head = h11.Request(method=request.method, target=target, headers=request.headers.raw)
-        events = (head, h11.Data(request.content), h11.EndOfMessage())
-        writer.write(b"".join(http.send(event) or b"" for event in events))
+        http, length = h11.Connection(h11.CLIENT), ("Content-Length", str(len(content or b"")))
+        fields = [*_HEADERS, *headers.items(), *([length] if content else [])]
+        head = http.send(h11.Request(method=method, target=url, headers=fields))
+        writer.write(head + (content or b""))
 
         chunks, size = [], 0
-        while not isinstance(event := http.next_event(), h11.EndOfMessage):
+        while type(event := http.next_event()) is not h11.EndOfMessage:
             if event is h11.NEED_DATA:
                 http.receive_data(await reader.read(_CHUNK))
-            elif isinstance(event, h11.Response):
+            elif type(event) is h11.Response:
                 reply = event
-            elif isinstance(event, h11.Data):
+            elif type(event) is h11.Data:
                 chunks.append(event.data)
                 size += len(event.data)
-                if size > self.largest:
-                    limit = f"the limit of {self.largest // 2**20} MiB"
-                    raise ApiError(TOO_LARGE, f"the reply to {target.decode()} is over {limit}")
+                if size > largest:
+                    limit = f"the limit of {largest // 2**20} MiB"
+                    raise ApiError(TOO_LARGE, f"the reply to {url} is over {limit}")
         if http.their_state is not h11.DONE:
             self.disconnect()
-        body = httpx.ByteStream(b"".join(chunks))
-        return httpx.Response(reply.status_code, headers=reply.headers.raw_items(), stream=body)
+        fields_of_reply = {name.lower(): value for name, value in reply.headers.raw_items()}
+        return Reply(reply.status_code, fields_of_reply, b"".join(chunks))
 
     def disconnect(self) -> None:
         if self._streams:
