@@ -107,7 +107,7 @@ def _run(line: arguments.CommandLine, console: Console) -> int:
         options = options._replace(commands=options.commands._replace(asking=True))
     if options.contexts:
         with importing():
-            from kubectl_unstick.cli.runner import run_in_each_context
+            from kubectl_unstick.cli.fleet import run_in_each_context
 
             function = subcommand.load()
         return run_in_each_context(function, options, console)

@@ -15,11 +15,9 @@ from kubectl_unstick.model.options import Options, Purpose
 from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import Advice, prefixed
 from kubectl_unstick.model.times import format_duration
-from kubectl_unstick.report import answer, forecast, handoff, markdown, results, survey
+from kubectl_unstick.report import answer, handoff, results
 from kubectl_unstick.report import plans as plan_tables
-from kubectl_unstick.report.document import document
 from kubectl_unstick.report.lines import Tone, Verbatim, marked, wrap
-from kubectl_unstick.report.prometheus import metrics
 from kubectl_unstick.report.tables import Style, paragraphs
 
 # Without a terminal, progress is a log: nothing for a short wait, then a line now and then.
@@ -71,15 +69,22 @@ class Screen:
         self._console.print(STDERR, [text, *command, ""])
 
     def finish(self) -> None:
+        """Each format is imported on first use, to keep start-up quick."""
         report, console = self.report, self._console
         if self._options.output == "json":
+            from kubectl_unstick.report.document import document
+
             console.json(document(report, self._options))
         elif self._purpose is Purpose.PREDICT:
             self._finish_what_if()
         elif self._options.output == "prometheus":
+            from kubectl_unstick.report.prometheus import metrics
+
             console.write(STDOUT, metrics([report]))
         elif self._options.output == "markdown":
-            console.data(markdown.proposal(report, self._options))
+            from kubectl_unstick.report.markdown import proposal
+
+            console.data(proposal(report, self._options))
         elif self._options.output == "name":
             wanted = Exit.OK if self._purpose in (Purpose.FIX, Purpose.AWAIT) else Exit.STUCK
             console.arguments(each.target.words for each in report.outcomes if each.exit is wanted)
@@ -148,6 +153,8 @@ class Screen:
             self._console.print(STDERR, ["Nothing that is selected is stuck"])
 
     def _finish_scan(self) -> None:
+        from kubectl_unstick.report import survey
+
         report, style, groups = self.report, self._style, self.report.groups
         if groups and style.width:
             self._tell([survey.headline(groups)], survey.entries(style, groups))
@@ -162,6 +169,8 @@ class Screen:
         )
 
     def _finish_what_if(self) -> None:
+        from kubectl_unstick.report import forecast
+
         report, options = self.report, self._options
         if options.output == "markdown":
             self._console.data(forecast.markdown(report.forecasts, options, report.context))

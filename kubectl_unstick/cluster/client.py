@@ -55,7 +55,7 @@ class Client:
         self._log = log
         self._idle: list[ProxyConnection] = []
         self._slots = asyncio.Semaphore(IN_FLIGHT)
-        self._greeted = False
+        self._greeted = self._closed = False
         self._given_up_until = 0.0
         self._clock_offset = 0.0
         self.minor_version = 0
@@ -65,9 +65,11 @@ class Client:
         """The server's time, since its timestamps decide what is stuck."""
         return time.time() + self._clock_offset
 
-    async def greet(self) -> None:
-        """One request before any fan-out: a login prompts once, and a failure is one line."""
-        server = self._proxy.endpoint.server
+    async def greet(self, start_reading: Callable[[], None]) -> None:
+        """The first request. It words any failure to connect, and goes alone if it may log in."""
+        server, logs_in = self._proxy.endpoint.server, self._proxy.endpoint.login_plugin
+        if not logs_in:
+            start_reading()
         try:
             version = await self._read_in_turn("/version")
         except ApiError as error:
@@ -81,6 +83,7 @@ class Client:
         else:
             self.minor_version = int("".join(filter(str.isdigit, version.get("minor", ""))) or 0)
         self._greeted = True
+        start_reading()
 
     async def read(self, url: str, accept: str = JSON, largest: int = LARGEST_REPLY) -> Json:
         return await self._retrying("GET", url, {"Accept": accept}, None, largest)
@@ -123,6 +126,7 @@ class Client:
         return await self.write(Request(request.method, f"{request.path}?dryRun=All", body))
 
     async def close(self) -> None:
+        self._closed = True
         for connection in self._idle:
             connection.close()
 
@@ -178,6 +182,9 @@ class Client:
         self, method: str, url: str, headers: dict[str, str], content: bytes | None, largest: int
     ) -> Reply:
         async with self._slots:
+            if self._closed:
+                # A read that nobody awaits any more must not bring the proxy back.
+                raise asyncio.CancelledError
             self.requests_sent += 1
             self._proxy.revive()
             connection = self._connection()

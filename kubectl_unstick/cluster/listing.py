@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -27,6 +29,8 @@ _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}
 _READS_PER_PAGE = IN_FLIGHT
 # How much is kept of objects that nobody has asked for yet, in characters.
 _SPARE = 4 * 2**20
+# In characters. Gateways commonly refuse a URL over 8 KiB.
+_LONGEST_SELECTOR = 3000
 
 
 class Listing:
@@ -154,3 +158,41 @@ class ByName:
             if not wanted and self._spare > 0:
                 self._spare -= len(str(obj.raw))
             self._listed[key] = obj if wanted or self._spare > 0 else None
+
+
+class HeldObjects:
+    """Reads the deleting objects of one kind whole, once a list of metadata has shown them.
+
+    No selector picks them. So one more list leaves out their neighbours by name.
+    """
+
+    def __init__(self, client: Client, kind: Kind, namespace: str, *, may_lag: bool) -> None:
+        self._listing = partial(Listing, client, kind, namespace, may_lag=may_lag)
+        self._names: set[str] = set()
+        self._left_out: list[str] = []
+        self._room = _LONGEST_SELECTOR
+        self._unwanted = 0
+
+    def note(self, obj: Object) -> None:
+        if obj.deleting:
+            self._names.add(obj.name)
+        elif self._room > 0:
+            self._left_out.append(obj.name)
+            self._room -= len(obj.name) + len("metadata.name!=,")
+        else:
+            self._unwanted += 1
+
+    def covers(self, ref: Ref) -> bool:
+        """Whether the list has it, and costs less than reads by name."""
+        spared = (len(self._names) - 1) * (_PAGE_SIZE // _READS_PER_PAGE)
+        return ref.name in self._names and self._unwanted < spared
+
+    async def read(self) -> dict[Ref, Object]:
+        """Whatever is not in the result must be read by name."""
+        # Another namespace may hold a deleting object of the same name.
+        names = (name for name in self._left_out if name not in self._names)
+        listing = self._listing(fields=",".join(f"metadata.name!={name}" for name in names))
+        with suppress(ApiError):
+            held = await listing.collect(lambda obj: obj if obj.deleting else None)
+            return {obj.ref.by_name: obj for obj in held}
+        return {}

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from kubectl_unstick.cluster.client import IN_FLIGHT, Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.listing import ByName, Listing
+from kubectl_unstick.cluster.listing import ByName, HeldObjects, Listing
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.model.errors import BugError, UnstickError
 from kubectl_unstick.model.findings import Unread
@@ -100,6 +100,7 @@ class View:
         self._focus: frozenset[str] = frozenset()
         self._cache: dict[Hashable, asyncio.Future[Any]] = {}
         self._by_name: dict[tuple[Kind, str], ByName] = {}
+        self._held: dict[Kind, HeldObjects] = {}
         self._remembered: dict[Ref, Object] = {}
         # Every read that failed in this round, by resource and namespace.
         self.unread: dict[tuple[str, str], Unread] = {}
@@ -172,7 +173,15 @@ class View:
             # A warm cache hides a conversion webhook that has since died.
             lags = may_lag and versions[kind.group] == 1
             how = {"whole": kind in whole, "labels": labels, "may_lag": lags}
-            return self.pick(kind, lambda obj: obj if keep(obj) else None, namespace, **how)
+            held = HeldObjects(self._client, kind, namespace, may_lag=lags)
+            if may_lag and not (kind.built_in or kind in whole):
+                self._held[kind] = held
+
+            def pick(obj: Object) -> Object | None:
+                held.note(obj)
+                return obj if keep(obj) else None
+
+            return self.pick(kind, pick, namespace, **how)
 
         async def add(kind: Kind) -> None:
             async with slots:
@@ -202,20 +211,20 @@ class View:
 
     async def once(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work for the first caller. Every caller gets its result and its failed reads."""
-
-        async def recorded() -> tuple[T, set[Unread]]:
-            with recording() as failed:
-                return await work(), failed
-
-        if key not in self._cache:
-            self._cache[key] = asyncio.ensure_future(recorded())
-            # Its callers may all be cancelled, and asyncio would then print its error.
-            self._cache[key].add_done_callback(lambda done: done.cancelled() or done.exception())
-        future: asyncio.Future[tuple[T, set[Unread]]] = self._cache[key]
+        future: asyncio.Future[tuple[T, set[Unread]]]
+        future = self._cache.get(key) or self._start(key, work)
         result, failed = future.result() if future.done() else await asyncio.shield(future)
         if failed:
             _FAILED_READS.get(set()).update(failed)
         return result
+
+    def read_ahead(self, read: Callable[..., Awaitable[object]], *arguments: Hashable) -> None:
+        """Starts `read(view, *arguments)`, so that it does not wait for the reads before it.
+
+        It is for a cached read that is sure to come. An answer rests on it only once it is used.
+        """
+        if (read, arguments) not in self._cache:
+            self._start((read, arguments), lambda: read(self, *arguments))
 
     def note_unread(self, resource: str, namespace: str, error: Exception) -> Unread:
         unread = Unread(resource, namespace, error)
@@ -242,7 +251,20 @@ class View:
         self._cache[key] = asyncio.get_running_loop().create_future()
         self._cache[key].set_result((result, set()))
 
+    def _start(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> asyncio.Future[Any]:
+        async def recorded() -> tuple[T, set[Unread]]:
+            with recording() as failed:
+                return await work(), failed
+
+        future = self._cache[key] = asyncio.ensure_future(recorded())
+        # Its callers may all be cancelled, and asyncio would then print its error.
+        future.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return future
+
     async def _fetch(self, ref: Ref) -> Object | Unread | None:
+        held = self._held.get(ref.kind)
+        if held and held.covers(ref) and (found := (await self.once(held, held.read)).get(ref)):
+            return found
         scope = (ref.kind, self.scope_for(ref.namespace))
         if scope not in self._by_name:
             self._by_name[scope] = ByName(self._client, *scope)

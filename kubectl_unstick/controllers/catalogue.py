@@ -50,15 +50,15 @@ def rows() -> list[Row]:
 
 
 def row_for(kind: Kind, finalizer: str) -> Row:
-    matching = (row for row in _rows_of(finalizer) if not row.kinds or kind.name in row.kinds)
-    return next(matching, Row())
+    return _row_for(kind.name, finalizer)
 
 
 @cache
-def _rows_of(finalizer: str) -> list[Row]:
+def _row_for(kind: str, finalizer: str) -> Row:
     # Compiling every pattern would slow each run, so the quick test comes first.
     likely = (row for row in rows() if all(it in finalizer for it in row.finalizer.split("*")))
-    return [row for row in likely if fnmatchcase(finalizer, row.finalizer)]
+    matching = (row for row in likely if fnmatchcase(finalizer, row.finalizer))
+    return next((row for row in matching if not row.kinds or kind in row.kinds), Row())
 
 
 @cache

@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kubectl_unstick.context import CheckContext, Mode
+from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers import names
 from kubectl_unstick.controllers.catalogue import row_for
-from kubectl_unstick.controllers.deletion_protection import may_set_protection
 from kubectl_unstick.controllers.operators import controller_of
 from kubectl_unstick.controllers.verdict import ControllerState
 from kubectl_unstick.kube.events import Keys, strings_in
 from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
-from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.steps import Risk
 
 _ANNOTATION = "annotation:"
@@ -56,32 +55,7 @@ async def with_status(context: CheckContext, obj: Object) -> Object:
     """The whole object, if it can be read and may hold more than its metadata and its data."""
     if obj.whole or obj.kind in (CONFIG_MAP, SECRET):
         return obj
-    # managedFields lack what a webhook has added, so no write may rest on them.
-    if context.mode is Mode.READ and _says_nothing_more(obj):
-        return obj
     return await context.view.get(obj.ref) or obj
-
-
-def _says_nothing_more(obj: Object) -> bool:
-    """By its managedFields, it has no status, identifier or protection. Spares `scan` a request."""
-    known = any(row_for(obj.kind, name).finalizer for name in obj.finalizers)
-    if known or obj.kind.built_in or not obj.writers:
-        return False
-    return not any(_may_say_more(obj, each.get("fieldsV1", {})) for each in obj.writers)
-
-
-def _may_say_more(obj: Object, fields: Json) -> bool:
-    if fields.keys() - {".", "f:metadata", "f:spec"}:
-        return True
-    if "f:spec" not in fields:
-        return False
-    spec = fields["f:spec"]
-    # A spec with no keys here is owned as a whole.
-    return (
-        not spec
-        or may_set_protection(spec)
-        or any(is_identity(obj, key[2:]) for key in spec if key.startswith("f:"))
-    )
 
 
 def skipped_cleanup(obj: Object, finalizer: str) -> SkippedCleanup:
@@ -106,8 +80,9 @@ def at(obj: Object, paths: Iterable[str]) -> tuple[str, ...]:
         if path.startswith(_ANNOTATION):
             found.append(obj.annotations.get(path.removeprefix(_ANNOTATION), ""))
         else:
-            top, *_ = keys = tuple(key for key in path.split(".") if key != "*")
-            found += (text for where, text in strings_in(obj.get(top), (top,)) if where == keys)
+            keys = tuple(key for key in path.split(".") if key != "*")
+            below = strings_in(dig(obj.raw, keys[:2]), keys[:2])
+            found += (text for where, text in below if where == keys)
     return tuple(dict.fromkeys(filter(None, found)))
 
 
@@ -119,7 +94,7 @@ def recorded(obj: Object) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*_own_names(obj), *at(obj, [*_ADDRESSES, *gateway])]))
 
 
-def is_identity(obj: Object, key: str) -> bool:
+def _is_identity(obj: Object, key: str) -> bool:
     """Whether a key of the spec, or an annotation, can name the object itself."""
     return set(names.tokens(key)) <= _IDENTITY.union(names.tokens(obj.kind.name))
 
@@ -129,12 +104,12 @@ def _own_names(obj: Object) -> Iterator[str]:
     given = list(strings_in(obj.get("spec"), ("spec",)))
     notes = [(("metadata", key.rpartition("/")[2]), it) for key, it in obj.annotations.items()]
     for path, text in [*given, *notes]:
-        if len(path) == 2 and is_identity(obj, path[1]) and _is_identifier(path, text):
+        if len(path) == 2 and _is_identifier(path, text) and _is_identity(obj, path[1]):
             yield text
     echoed = {text for _, text in given}
     for path, text in strings_in(obj.get("status"), ("status",)):
-        is_used = not _USED.isdisjoint(set(names.tokens(" ".join(path))) - kind)
-        if not (is_used or text in echoed or "conditions" in path) and _is_identifier(path, text):
+        is_own = "conditions" not in path and text not in echoed and _is_identifier(path, text)
+        if is_own and _USED.isdisjoint(set(names.tokens(" ".join(path))) - kind):
             yield text
 
 

@@ -29,11 +29,6 @@ def deletion_protection(obj: Object) -> str:
     return excerpt(next(found, ""))
 
 
-def may_set_protection(fields: object) -> bool:
-    """By the field names of a managedFields entry."""
-    return bool(re.search("protect|prevent|termination", str(fields), re.I))
-
-
 def _said(value: object, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(value, dict) and len(path) <= _DEEPEST:
         if {"type", "status"} <= value.keys():

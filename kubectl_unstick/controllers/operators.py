@@ -40,6 +40,7 @@ class _Sign(NamedTuple):
 
 async def controller_of(context: CheckContext, obj: Object, finalizer: str) -> ControllerVerdict:
     clues = Clues.of(obj, finalizer)
+    context.view.read_ahead(inventory)
     signs = await _activity(context, obj, clues)
     actors = tuple(sorted({sign.source for sign in signs}))
     verdict = await context.view.once(

@@ -1,4 +1,4 @@
-"""The plans of the focused commands: one operation each, with its guards."""
+"""`patch-finalizers` and `finalize-namespace`: one write each, with what it would cost."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from dataclasses import replace
 from kubectl_unstick.checks import finalizers
 from kubectl_unstick.checks.finalizers import RemovalCost
 from kubectl_unstick.checks.namespaces import OWN_FINALIZER, finalization
-from kubectl_unstick.checks.storage import volumes
 from kubectl_unstick.cluster.view import Sweep, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.catalogue import ATTACHER
 from kubectl_unstick.kube import storage
-from kubectl_unstick.kube.binding import mismatches
 from kubectl_unstick.kube.crds import instances_of, stored_in
 from kubectl_unstick.kube.owners import (
     FOREGROUND,
@@ -21,11 +19,10 @@ from kubectl_unstick.kube.owners import (
     dependents_of,
     foreign_finalizers,
 )
-from kubectl_unstick.kube.storage import UNCLAIMED
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotApplicableError, UnstickError
-from kubectl_unstick.model.findings import Offer, Plan, State, Unread, held_by_finalizer
+from kubectl_unstick.model.findings import Plan, State, held_by_finalizer
 from kubectl_unstick.model.kinds import CLAIM, CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk
@@ -110,53 +107,6 @@ async def patch_finalizers(context: CheckContext, target: Ref) -> Plan:
         costs.append(_stranding(obj, names[0], await instances_of(context.view, obj)))
     findings = finalizers.forced(obj, costs, lambda obj, _: finalizers.removal(obj, names))
     return Plan(obj.ref, findings, goal="", harmless=harmless)
-
-
-async def clear_claimref(context: CheckContext, target: Ref) -> Plan:
-    volume = required(await context.view.get(target))
-    if volume is None:
-        return context.gone(target)
-    keep = context.intent.reserve or context.intent.for_claim
-    held, wanted = (
-        storage.claim_ref(volume),
-        volumes.wanted_claim(context, volume) if keep else None,
-    )
-    if context.earlier.of(Action.SET_CLAIM_REF) and volume.phase in UNCLAIMED:
-        waiting = replace(volumes.released(volume), state=State.WAITING)
-        return Plan(volume.ref, [waiting], goal="Available")
-    if context.earlier.did(Action.SET_CLAIM_REF) and volume.phase not in UNCLAIMED:
-        whose = f" {'to' if held.uid else 'for'} claim {held.namespace}/{held.name}" if held else ""
-        return Plan(volume.ref, result=f"{volume.phase}{whose}")
-    if volume.phase not in UNCLAIMED or held is None:
-        raise NotApplicableError(
-            f"{target} is {volume.phase}; only a Released or Failed volume has a claimRef to clear"
-        )
-    step, finding = volumes.point_at(volume, wanted), volumes.released(volume)
-    takers = [] if keep else await _strangers(context, volume, held)
-    if takers:
-        step = replace(
-            step,
-            consequence=f"{some(takers)} could take its data",
-            risks=frozenset({Risk.DATA_LOSS}),
-        )
-        finding = replace(
-            finding, offer=Offer(f"to keep it for claim {held.namespace}/{held.name}", "--reserve")
-        )
-    return Plan(volume.ref, [replace(finding, steps=[step])], goal="Available")
-
-
-async def _strangers(context: CheckContext, volume: Object, former: Ref) -> list[str]:
-    claims = await context.view.objects(CLAIM)
-    if isinstance(claims, Unread):
-        return ["a claim that we may not read"]
-    return [
-        claim.ref.described
-        for claim in claims
-        if claim.phase == "Pending"
-        and claim.ref.by_name != former.by_name
-        and storage.volume_ref(claim) in (None, volume.ref.by_name)
-        and not mismatches(claim, volume, reserved=bool(storage.volume_ref(claim)))
-    ]
 
 
 async def _cost(context: CheckContext, obj: Object, name: str) -> RemovalCost:

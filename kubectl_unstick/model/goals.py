@@ -33,7 +33,7 @@ class Goal(NamedTuple):
 GOALS = (
     Goal("finalize-namespace", (NAMESPACE,), "focused:finalize_namespace"),
     Goal("patch-finalizers", (), "focused:patch_finalizers"),
-    Goal("clear-claimref", (VOLUME,), "focused:clear_claimref"),
+    Goal("clear-claimref", (VOLUME,), "claimref:plan"),
     Goal("wait", (RELEASE,), "ready:release"),
     Goal("wait", (), "ready:plan"),
     Goal("--rescue", (NAMESPACE,), "rescue.plan:plan"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import quote
 
 # Built-in groups are listed because add-ons use k8s.io names too (gateway.networking.k8s.io).
@@ -50,12 +51,12 @@ class Kind:
     def path(self, namespace: str = "", name: str = "") -> str:
         root = ["apis", self.group] if self.group else ["api"]
         scope = ["namespaces", namespace] if namespace and self.namespaced else []
-        segments = [*root, self.version, *scope, self.plural, name]
-        return "".join(f"/{_escaped(each)}" for each in segments if each)
+        return "".join(map(_segment, [*root, self.version, *scope, self.plural, name]))
 
 
-def _escaped(segment: str) -> str:
-    return quote(segment, safe="", errors="surrogateescape")
+@lru_cache
+def _segment(text: str) -> str:
+    return text and "/" + quote(text, safe="", errors="surrogateescape")
 
 
 def _kind(group: str, name: str, plural: str = "", *, namespaced: bool = True) -> Kind:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 from kubectl_unstick.model.kinds import NAMESPACE, Kind
 from kubectl_unstick.model.times import parse_time
@@ -46,8 +45,7 @@ def dig(data: Any, path: Iterable[str | int]) -> Any:
     return data
 
 
-@dataclass(frozen=True)
-class Ref:
+class Ref(NamedTuple):
     """With a uid it means that one object; without, whichever has the name."""
 
     kind: Kind
@@ -89,12 +87,15 @@ class Ref:
         return f"{self} in namespace {self.namespace}" if self.namespace else str(self)
 
 
-@dataclass(frozen=True, eq=False)
 class Object:
-    kind: Kind
-    raw: Json
-    # False when only the metadata was read.
-    whole: bool = True
+    def __init__(self, kind: Kind, raw: Json, whole: bool = True) -> None:
+        self.kind = kind
+        self.raw = raw
+        # False when only the metadata was read.
+        self.whole = whole
+
+    def __repr__(self) -> str:
+        return f"Object({self.ref})"
 
     def get(self, dotted: str, default: Any = None) -> Any:
         value = dig(self.raw, dotted.split("."))

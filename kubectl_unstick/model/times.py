@@ -7,6 +7,7 @@ import os
 import re
 import time
 from datetime import datetime
+from functools import lru_cache
 
 _UNITS = {
     "ns": 1e-9,
@@ -43,7 +44,12 @@ def format_duration(seconds: float) -> str:
 
 def parse_time(text: object) -> float | None:
     """None for what is absent or no time: Helm writes "" and year 1 for "never"."""
-    found = _TIMESTAMP.fullmatch(str(text))
+    return _parse_time(text) if isinstance(text, str) else None
+
+
+@lru_cache(maxsize=1024)
+def _parse_time(text: str) -> float | None:
+    found = _TIMESTAMP.fullmatch(text)
     if not found or found[1] < "1970":
         return None
     try:

@@ -13,6 +13,7 @@ from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.goals import goal_for
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.safety.admission.exemptions import with_leftovers
+from kubectl_unstick.safety.admission.probes import read_admission_ahead
 from kubectl_unstick.safety.admission.review import review
 from kubectl_unstick.safety.fallout.guard import forces_nothing, with_fallout
 from kubectl_unstick.safety.helm_conflicts import with_helm_warnings
@@ -53,7 +54,9 @@ async def make_plan(planner: Planner, context: CheckContext, target: Ref) -> Pla
 
 
 async def _guard(context: CheckContext, plan: Plan) -> Plan:
-    plan = await with_in_use(context, with_due_wakes(context, plan))
+    plan = with_due_wakes(context, plan)
+    read_admission_ahead(context.view, plan)
+    plan = await with_in_use(context, plan)
     guarded = await with_fallout(context, plan)
     reviewed = await review(context, guarded)
     if forces_nothing(plan) and not forces_nothing(reviewed):

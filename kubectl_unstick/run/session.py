@@ -125,12 +125,16 @@ class Session:
         )
 
     async def connect(self) -> None:
-        await self.cluster.client.greet()
-        view = self.cluster.view()
+        view, own = self.cluster.view(), Ref(NAMESPACE, "", "kube-system")
+
+        def start_reading() -> None:
+            view.read_ahead(View.get, own)
+            view.read_ahead(View.api_resources)
+
+        await self.cluster.client.greet(start_reading)
         # Every command needs discovery next.
-        system, _ = await asyncio.gather(
-            view.get(Ref(NAMESPACE, "", "kube-system")), view.api_resources()
-        )
+        system = await view.get(own)
+        await view.api_resources()
         self.identity = ClusterId(self.report.server, system.uid if system else "")
         self.report.cluster_uid = self.identity.uid
 

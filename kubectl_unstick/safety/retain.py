@@ -89,7 +89,7 @@ async def why_kept(context: CheckContext, volume: Object) -> str:
     kind, view = VOLUME_KINDS[volume.kind], context.view
     named = kind.claim_of(volume) if volume.kind != VOLUME or volume.phase == "Bound" else None
     current = await served(view, [kind.claim])
-    claim = await view.get(replace(named, kind=current[0])) if named and current else None
+    claim = await view.get(named._replace(kind=current[0])) if named and current else None
     if not claim:
         return "we see nothing that it is bound to"
     for obj in (claim, volume):

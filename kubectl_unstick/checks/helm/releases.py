@@ -6,7 +6,7 @@ import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubectl_unstick.checks.helm.records import Record, is_record, revision_of
@@ -54,7 +54,7 @@ class Release(NamedTuple):
     @property
     def owner(self) -> Ref:
         """The release as the annotations of its objects name it."""
-        return replace(self.ref, namespace=self.latest.namespace)
+        return self.ref._replace(namespace=self.latest.namespace)
 
     @property
     def last_activity(self) -> float | None:
@@ -135,7 +135,7 @@ async def read(view: View, ref: Ref, driver: str) -> Release | None:
             errors.append(error)
             continue
         if records:
-            found[name] = Release(replace(ref, uid=records[-1].uid), list(map(Record, records)))
+            found[name] = Release(ref._replace(uid=records[-1].uid), list(map(Record, records)))
     if errors and not found:
         raise errors[0]
     chosen = found.get(driver.lower().removesuffix("s"))

@@ -13,7 +13,7 @@ from kubectl_unstick.kube.pods import containers_in
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding
 from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, NODE, POD, REPLICA_SET, STATEFUL_SET, Kind
-from kubectl_unstick.model.objects import Json, Object
+from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.text import Advice, some
 
 _CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
@@ -94,7 +94,7 @@ async def _serving_revision(
         if current != new and {it.labels.get("controller-revision-hash") for it in failing} == {
             new
         }:
-            ref = replace(workload.ref.by_name, kind=_CONTROLLER_REVISION, name=current)
+            ref = Ref(_CONTROLLER_REVISION, workload.namespace, current)
             if found := await context.view.get(ref):
                 return found.get("revision"), found.get("data.spec.template", {})
     return None

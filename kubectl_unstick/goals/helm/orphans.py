@@ -116,7 +116,7 @@ def _may_own(record: Record, release: Ref) -> bool:
 
 
 def _point_to(context: CheckContext, release: Ref, record: Record) -> Finding:
-    there = replace(release, namespace=record.obj.namespace)
+    there = release._replace(namespace=record.obj.namespace)
     return Finding(
         release,
         Cause.HELM_RECORD_ELSEWHERE,

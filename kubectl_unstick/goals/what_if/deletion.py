@@ -91,7 +91,7 @@ def _with_policy(obj: Object, policy: str) -> Object:
         return obj
     others = [name for name in obj.finalizers if name not in (FOREGROUND, ORPHAN)]
     metadata = {**obj.raw["metadata"], "finalizers": others + _POLICY_FINALIZERS.get(policy, [])}
-    return replace(obj, raw={**obj.raw, "metadata": metadata})
+    return Object(obj.kind, {**obj.raw, "metadata": metadata}, obj.whole)
 
 
 async def _preparation(

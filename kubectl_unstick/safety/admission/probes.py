@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import only_for_detail
+from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.webhooks import Webhook, called_for, reaches
+from kubectl_unstick.kube.webhooks import Webhook, all_webhooks, called_for, reaches
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.kinds import ADMISSION_POLICY, NAMESPACE
 from kubectl_unstick.model.objects import Json, Object, Ref, dig
 from kubectl_unstick.model.steps import Step
@@ -88,12 +89,25 @@ async def verdict(context: CheckContext, step: Step) -> Refusal | None:
     return None
 
 
+def read_admission_ahead(view: View, plan: Plan) -> None:
+    """Starts the lists that `refusals` will need for this plan."""
+    theirs = [step for finding in plan.chain for step in finding.expects]
+    if theirs or any(step.write for step in plan.steps):
+        view.read_ahead(all_webhooks)
+    if len(theirs) > 1:
+        view.read_ahead(_policy_rules)
+
+
 async def has_policy(context: CheckContext, step: Step) -> bool:
+    rules = await _policy_rules(context.view)
+    return bool(rules) and reaches(rules, step)
+
+
+async def _policy_rules(view: View) -> list[Json]:
     async def read() -> list[Json]:
-        served = (await context.view.api_resources()).served
         lists = await side_by_side(
-            context.view.objects(kind)
-            for kind in served
+            view.objects(kind)
+            for kind in (await view.api_resources()).served
             if kind.group == ADMISSION_POLICY.group and kind.name.endswith("AdmissionPolicy")
         )
         policies = (policy for listed in lists for policy in listed or [])
@@ -103,8 +117,7 @@ async def has_policy(context: CheckContext, step: Step) -> bool:
             for rule in each.get("spec.matchConstraints.resourceRules", [])
         ]
 
-    rules = await context.view.once("policy rules", read)
-    return bool(rules) and reaches(rules, step)
+    return await view.once("policy rules", read)
 
 
 async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal]:
@@ -112,7 +125,15 @@ async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal
     if context.mode is Mode.READ:
         predicted = await _predict(context, steps[0], hooks)
         return dict.fromkeys(steps, predicted) if predicted else {}
-    first = await _probe(context, steps[0], hooks)
+
+    async def tried(some: list[Step]) -> dict[Step, Refusal]:
+        found = await side_by_side(_probe(context, step, hooks) for step in some)
+        return {step: refusal for step, refusal in zip(some, found) if refusal}
+
+    if len(steps) <= _FEW and not hooks:
+        return await tried(steps)
+    refused = await tried(steps[:1])
+    first = refused.get(steps[0])
     # A dead webhook can take 30s to time out, and fails for all that it is called for.
     if (
         first
@@ -120,15 +141,9 @@ async def _group(context: CheckContext, steps: list[Step]) -> dict[Step, Refusal
         and not any(hook.conditions for hook in first.hooks[:1])
     ):
         return dict.fromkeys(steps, first)
-    watched = (
-        first
-        or hooks
-        or context.probe_all
-        or len(steps) <= _FEW
-        or await has_policy(context, steps[0])
-    )
-    rest = await side_by_side(_probe(context, step, hooks) for step in steps[1:]) if watched else []
-    return {step: refusal for step, refusal in zip(steps, [first, *rest]) if refusal}
+    if first or hooks or context.probe_all or await has_policy(context, steps[0]):
+        refused.update(await tried(steps[1:]))
+    return refused
 
 
 async def _probe(context: CheckContext, step: Step, hooks: tuple[Webhook, ...]) -> Refusal | None:

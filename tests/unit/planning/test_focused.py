@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubectl_unstick.goals import focused
+from kubectl_unstick.goals import claimref, focused
 from kubectl_unstick.model.errors import (
     NotApplicableError,
     UnstickError,
@@ -102,7 +102,7 @@ def test_plain_clear_needs_data_loss_while_a_stranger_could_take_the_volume(
     elif stranger is not None:
         given.claim(world, "Pending", "stranger", **stranger)
 
-    plan = world.plan(given.released(world), focused.clear_claimref)
+    plan = world.plan(given.released(world), claimref.plan)
 
     assert written(plan, "set-claim-ref") == {"spec.claimRef": None}
     assert risks(plan) == needed
@@ -111,7 +111,7 @@ def test_plain_clear_needs_data_loss_while_a_stranger_could_take_the_volume(
 def test_reserving_keeps_strangers_out(world):
     given.claim(world, "Pending", "stranger")
 
-    plan = world.plan(given.released(world), focused.clear_claimref, reserve=True)
+    plan = world.plan(given.released(world), claimref.plan, reserve=True)
 
     assert written(plan, "set-claim-ref") == {"spec.claimRef": given.claim_ref(uid=None)}
     assert risks(plan) == set()
@@ -119,4 +119,4 @@ def test_reserving_keeps_strangers_out(world):
 
 def test_bound_volume_keeps_its_claimref(world):
     with pytest.raises(NotApplicableError):
-        world.plan(given.bound(world)[1], focused.clear_claimref)
+        world.plan(given.bound(world)[1], claimref.plan)

@@ -1,7 +1,5 @@
 """A namespace that stays Terminating."""
 
-from dataclasses import replace
-
 import pytest
 
 from support import memory_states as given
@@ -65,7 +63,7 @@ def test_without_spec_finalizers_we_delete_the_content_ourselves(world):
 
 
 def test_new_namespace_of_the_same_name_is_not_the_target(world):
-    earlier = replace(world.ref(given.terminating_namespace(world)), uid="an-earlier-one")
+    earlier = world.ref(given.terminating_namespace(world))._replace(uid="an-earlier-one")
     given.held(world)
 
     plan = world.plan(earlier)
