@@ -3,6 +3,7 @@
 import contextlib
 import random
 import secrets
+import signal
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -50,6 +51,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Under nohup the plugin would inherit "ignore", and outlive the SIGHUP that a test sends it.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     config.addinivalue_line("markers", "slow: runs only with --all, with -m or by its path")
     config.addinivalue_line("markers", "nodes: needs real kubelets and containers; it is slow")
 

@@ -22,6 +22,22 @@ def targets(document):
 
 
 class TestOneNamespace:
+    def test_held_objects_of_a_kind_are_read_whole_with_one_list(self, cluster, plugin, ns):
+        kind = states.install_crd(cluster, objects.domain(ns))
+        for number in range(5):
+            cluster.create(objects.instance(kind, f"well-{number}", ns))
+            status = {"message": f"backup {number} is still running"}
+            fields = {"finalizers": [finalizer(ns)], "status": status}
+            cluster.create_deleting(objects.instance(kind, f"held-{number}", ns, **fields))
+
+        result = plugin.now(f"scan -n {ns} -o json", code=3)
+
+        result.mentions(*(f"backup {number} is still running" for number in range(5)))
+        reads = cluster.our_requests(f"{objects.domain(ns)}/v1/namespaces/{ns}/")
+        assert {each.verb for each in reads} == {"list"}
+        assert "well-4" in reads[-1].uri
+        states.remove_crd(cluster, kind)
+
     def test_unread_is_not_healthy_and_does_not_hide_a_finding(self, cluster, plugin, ns):
         rules = [access.rule(["configmaps", "namespaces"], access.READ, [""])]
         env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, ns, rules)}
