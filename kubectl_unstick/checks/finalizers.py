@@ -79,7 +79,9 @@ def removal(obj: Object, names: Collection[str]) -> Step:
     return step_on(obj, Action.REMOVE_FINALIZERS, f"remove finalizer {', '.join(names)}", write)
 
 
-def forced(obj: Object, costs: Sequence[RemovalCost], remove: Remove = removal) -> list[Finding]:
+def forced(
+    obj: Object, costs: Sequence[RemovalCost], remove: Remove = removal, waits_for: str = ""
+) -> list[Finding]:
     """One write for all of them, because each would fail the other's test."""
     names = [cost.finalizer for cost in costs]
     skips, risks = [cost.skips for cost in costs], {risk for cost in costs for risk in cost.risks}
@@ -93,6 +95,7 @@ def forced(obj: Object, costs: Sequence[RemovalCost], remove: Remove = removal) 
         consequence="; ".join(dict.fromkeys(skips)),
         risks=frozenset(risks),
         leaks=tuple(dict.fromkeys(leak for cost in costs for leak in cost.leaks)),
+        waits_for=waits_for,
     )
     return [replace(cost.finding, steps=[step]) for cost in costs]
 
@@ -128,9 +131,7 @@ async def explain(
             costs.append(cost)
             if state is not ControllerState.GONE and not waits_for and is_fresh(context, obj):
                 waits_for = "it has waited for --older-than"
-    for finding in forced(obj, costs, remove) if costs else []:
-        findings.append(replace(finding, steps=[step.after(waits_for) for step in finding.steps]))
-    return findings
+    return findings + (forced(obj, costs, remove, waits_for) if costs else [])
 
 
 def is_fresh(context: CheckContext, obj: Object) -> bool:

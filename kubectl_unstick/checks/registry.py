@@ -52,11 +52,12 @@ class Check(NamedTuple):
     # It is asked only if the rows above it have found nothing.
     last_resort: bool = False
 
-    @property
-    def explain(self) -> Explain:
-        module, _, name = self.function.partition(":")
-        explain: Explain = getattr(import_module(f"{__package__}.{module}"), name)
-        return explain
+
+@cache
+def load(function: str) -> Explain:
+    module, _, name = function.partition(":")
+    explain: Explain = getattr(import_module(f"{__package__}.{module}"), name)
+    return explain
 
 
 ANY_KIND: tuple[Kind, ...] = ()
@@ -137,7 +138,7 @@ async def explain(context: CheckContext, obj: Object, as_deletion: bool) -> list
     for check in checks:
         is_due = as_deletion or check.for_any_target or check.suspect(whole)
         if is_due and not (check.last_resort and findings):
-            findings += await check.explain(context, whole)
+            findings += await load(check.function)(context, whole)
     if as_deletion:
         return findings
     told = (each for each in findings if context.is_target or each.cause is not Cause.SETTLED)

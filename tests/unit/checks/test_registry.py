@@ -4,10 +4,10 @@ import inspect
 
 import pytest
 
-from kubectl_unstick.checks.registry import CHECKS
+from kubectl_unstick.checks.registry import CHECKS, load
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.function)
 def test_row_loads_a_function_of_a_context_and_an_object(check):
-    assert inspect.iscoroutinefunction(check.explain)
-    inspect.signature(check.explain).bind("context", "object")
+    assert inspect.iscoroutinefunction(load(check.function))
+    inspect.signature(load(check.function)).bind("context", "object")
