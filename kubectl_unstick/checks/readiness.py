@@ -36,7 +36,7 @@ def unfinished(obj: Object) -> list[Finding]:
 
 def without_steps(context: CheckContext, obj: Object, findings: Sequence[Finding]) -> list[Finding]:
     """A fix becomes a dead end, with the command that does offer it."""
-    free = Advice("to free it", context.commands.unstick(*obj.ref.words))
+    free = Advice("see the plan that frees it", context.commands.unstick(*obj.ref.words))
 
     def change(each: Finding) -> Finding:
         if each.state is State.FIXABLE:

@@ -14,7 +14,7 @@ from kubectl_unstick.model.errors import Exit, is_denial
 from kubectl_unstick.model.kinds import METRICS_GROUPS
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, Step
-from kubectl_unstick.model.text import Advice, some
+from kubectl_unstick.model.text import Advice, as_advice, some
 from kubectl_unstick.model.waits import Wait, WaitFor
 
 
@@ -91,6 +91,11 @@ class Finding:
     def likeness(self) -> Hashable:
         """Findings that share it are told once."""
         return self.ref.kind, self.cause, self.held_by, self.gist or self.detail
+
+    @property
+    def refers_on(self) -> bool:
+        """Whether its first advice is another command of ours."""
+        return any(as_advice(it).command.startswith("kubectl unstick ") for it in self.advice[:1])
 
     @property
     def grace_ends(self) -> float | None:
@@ -235,6 +240,12 @@ class Plan:
     def is_on_offer(self) -> bool:
         """Whether we put its steps to the user. Knowing less never unlocks more."""
         return not self.having(State.BLOCKED) and "--delete-volumes" not in self.needed_flags
+
+    @property
+    def dead_end(self) -> str:
+        """Why it has no steps. A fix may exist all the same, under another target or flag."""
+        refer_on = all(each.refers_on for each in self.having(State.BLOCKED))
+        return "it takes another command" if refer_on else "no safe fix"
 
     @property
     def offers(self) -> tuple[Offer, ...]:

@@ -91,13 +91,14 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
         is_left = first.cause.is_ailment or any(each.target.kind == RELEASE for each in plans)
         # To start a stopped controller is gentler than any of our steps.
         leads = (is_left and not first.steps) or first.cause is Cause.CONTROLLER_STOPPED
-        advice = _advice([first]) if leads else ""
+        advice = _advice(first) if leads else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
-    advice = _advice([first, *(blocked or found)])
+    adviser = next((each for each in (first, *(blocked or found)) if each.advice), first)
+    advice = _advice(adviser)
     if all(plan.needs_administrator for plan in plans) and not (blocked and advice):
         return [*lines, marked(Tone.WARNING, "It needs an administrator: see the last lines")]
-    if blocked:
+    if blocked and not adviser.refers_on:
         return [
             *lines,
             marked(Tone.BAD, prefixed("No safe fix. ", advice) if advice else "No safe fix."),
@@ -135,8 +136,8 @@ def _fix(plans: Sequence[Plan], cause: Ref) -> str:
     return marked(Tone.GOOD, f"Fix: {what}")
 
 
-def _advice(findings: Sequence[Finding]) -> str:
-    advice = next((each.advice for each in findings if each.advice), ())
+def _advice(finding: Finding) -> str:
+    advice = finding.advice
     # Indented lines are a manifest, which is too long for here.
     has_manifest = any(line.startswith(" ") for line in advice[1:2])
     return prefixed("What to do: ", "see below" if has_manifest else advice[0]) if advice else ""

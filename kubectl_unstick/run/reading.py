@@ -69,7 +69,7 @@ async def _explain_all(session: Session) -> None:
         if plan.result:
             return fine(plan, plan.result)
         if plan.having(State.BLOCKED):
-            return Outcome(plan.target, Exit.STUCK, "no safe fix", plan.without_steps())
+            return Outcome(plan.target, Exit.STUCK, plan.dead_end, plan.without_steps())
         needs = consent.needs(plan) if plan.steps else None
         text = "stuck" if plan.steps else f"waiting: {awaited(plan)}"
         return Outcome(plan.target, Exit.STUCK, too_young(plan, view.now) or text, plan, needs)

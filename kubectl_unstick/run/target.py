@@ -74,7 +74,7 @@ class Target:
     def dead_end(self, now: float) -> tuple[Exit, str] | None:
         plan, earlier = self.plan, self.earlier
         if blocked := plan.having(State.BLOCKED):
-            return Exit.STUCK, f"no safe fix: {_tell(plan, blocked[0])}"
+            return Exit.STUCK, f"{plan.dead_end}: {_tell(plan, blocked[0])}"
         for step in self.ready_steps:
             if not step.optional and self.attempts(step) >= _ATTEMPTS:
                 why = self.setback or "something keeps undoing it"

@@ -5,6 +5,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import DEPLOYMENT, POD, RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.report import answer
+from support.stuck import workloads
 
 
 def finding(kind, cause, state, *children, held_by=""):
@@ -28,3 +29,12 @@ def test_ailment_comes_before_the_lock_that_it_causes():
 def test_pod_that_only_starts_is_the_answer_only_if_it_says_what_it_waits_for():
     assert "helm-pending" in lines(finding(POD, Cause.STARTING, State.WAITING))[0]
     assert "pod/web" in lines(finding(POD, Cause.STARTING, State.WAITING, held_by="a probe"))[0]
+
+
+def test_fix_under_another_command_is_not_called_no_safe_fix(world):
+    target = workloads.outdated_pod(world)
+
+    for line in (f"why {target}", f"{target} --yes", f"wait {target}", "wait sts db -n shop"):
+        output = world.command(line, 3).output
+        assert "kubectl unstick statefulset.apps/db" in output
+        assert "no safe fix" not in output.lower()
