@@ -1,4 +1,4 @@
-"""A CronJob with `concurrencyPolicy: Forbid`, whose Job does not end, so that it skips its runs."""
+"""A CronJob whose Job does not end. Under `concurrencyPolicy: Forbid` it then skips its runs."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from itertools import islice
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.pods import unwell_pods
-from kubectl_unstick.kube.schedules import runs_between
+from kubectl_unstick.kube.schedules import forbids_runs, runs_between
 from kubectl_unstick.kube.workloads import job_state
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, healthy
 from kubectl_unstick.model.kinds import JOB
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk, step_on
 from kubectl_unstick.model.text import count
 from kubectl_unstick.model.times import format_duration, parse_time
@@ -28,7 +29,7 @@ _MAY_NOT_RECUR = (Cause.NODE_NOT_READY, Cause.UNEXPLAINED)
 
 async def explain(context: CheckContext, cron_job: Object) -> list[Finding]:
     findings = []
-    for active in cron_job.get("status.active"):
+    for active in cron_job.get("status.active", []):
         job = await context.view.get(Ref(JOB, cron_job.namespace, active["name"], active["uid"]))
         if job and job_state(job) not in ("Complete", "Failed"):
             findings += await _held_by(context, cron_job, job)
@@ -37,9 +38,9 @@ async def explain(context: CheckContext, cron_job: Object) -> list[Finding]:
 
 async def _held_by(context: CheckContext, cron_job: Object, job: Object) -> list[Finding]:
     now = context.view.now
-    skipped = list(islice(runs_between(cron_job, job.created_at, now), _MOST_COUNTED))
-    if not skipped:
-        return []
+    due = runs_between(cron_job, job.created_at, now) if forbids_runs(cron_job) else ()
+    if not (skipped := list(islice(due, _MOST_COUNTED))):
+        return await _before_any_skip(context, cron_job, job)
     age, more = now - job.created_at, " or more" if len(skipped) == _MOST_COUNTED else ""
     detail = (
         f"{job.ref} has not ended after {format_duration(age)},"
@@ -77,6 +78,22 @@ async def _held_by(context: CheckContext, cron_job: Object, job: Object) -> list
     consequence = "its work stops halfway, and the CronJob may start a new Job at once"
     step = step_on(job, Action.DELETE, "delete", Delete(), consequence, [Risk.IN_USE])
     return [replace(finding, state=State.FIXABLE, steps=[step])]
+
+
+async def _before_any_skip(context: CheckContext, cron_job: Object, job: Object) -> list[Finding]:
+    """Only for one who asks about this CronJob. No deploy waits for its runs."""
+    if not (context.is_target and context.tells_unwell) or context.purpose is Purpose.AWAIT:
+        return []
+    age, limit = context.view.now - job.created_at, context.intent.older_than
+    detail = f"{job.ref} has not ended after {format_duration(age)}"
+    if forbids_runs(cron_job):
+        detail += ", and concurrencyPolicy Forbid lets no other run start until it does"
+    below = await context.follow(job)
+    # A Job is meant to take time, so only the user can say that this is too long.
+    if not below and (limit is None or age < limit):
+        return []
+    finding = Finding(cron_job.ref, Cause.NOT_READY, State.WAITING, str(job.ref), detail)
+    return [replace(finding, since=job.created_at, children=below, goal="its Job has ended")]
 
 
 async def _longest_run(context: CheckContext, cron_job: Object) -> float:

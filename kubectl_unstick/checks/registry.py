@@ -14,6 +14,7 @@ from kubectl_unstick.kube.nodes import is_unwell
 from kubectl_unstick.kube.pods import may_be_held
 from kubectl_unstick.kube.storage import UNCLAIMED
 from kubectl_unstick.kube.webhooks import is_dead_api
+from kubectl_unstick.kube.schedules import forbids_runs
 from kubectl_unstick.kube.workloads import lacks_pods
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
@@ -95,15 +96,7 @@ CHECKS = (
     Check(kinds.WEBHOOK_CONFIGURATIONS, always, "webhooks:explain"),
     Check((kinds.POD,), may_be_held, "workloads.pod:explain", for_any_target=True),
     Check(kinds.POD_CONTROLLERS, lacks_pods, "workloads.controllers:explain", for_any_target=True),
-    Check(
-        (kinds.CRON_JOB,),
-        lambda cron: (
-            cron.get("spec.concurrencyPolicy") == "Forbid"
-            and cron.get("status.active")
-            and not cron.get("spec.suspend")
-        ),
-        "cron_jobs:explain",
-    ),
+    Check((kinds.CRON_JOB,), forbids_runs, "cron_jobs:explain", for_any_target=True),
     Check(
         (kinds.DEPLOYMENT,),
         lambda deployment: extra_replica.LABEL in deployment.labels,

@@ -62,6 +62,26 @@ def test_job_may_take_about_as_long_as_earlier_ones(world, took, stuck):
     assert world.scan() == stuck
 
 
+def test_job_is_named_before_a_run_is_skipped_if_it_is_older_than_asked(world):
+    forbidding(world, schedule="@every 2h")
+
+    result = world.command("why cronjob backup -n shop --older-than 0s -o json", 3)
+
+    assert "job/backup-1 has not ended" in result.json["results"][0]["answer"]
+    world.command("why cronjob backup -n shop --older-than 2h", 0)
+    for line in ("scan", "cronjob --all -n shop", "wait cronjob backup -n shop"):
+        world.command(f"{line} --older-than 0s", 0)
+
+
+@pytest.mark.parametrize("policy", ["Forbid", "Allow"])
+def test_named_cron_job_is_followed_to_a_job_that_cannot_start(world, policy):
+    cron_job, _ = forbidding(world, schedule="@every 2h", waiting="InvalidImageName")
+    cron_job["spec"]["concurrencyPolicy"] = policy
+
+    assert "not a valid image name" in world.command("why cronjob backup -n shop", 3).stderr
+    assert world.scan() == []
+
+
 def test_unread_job_is_not_fine(world):
     forbidding(world)
     world.forbid("jobs")
