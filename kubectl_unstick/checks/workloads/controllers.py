@@ -21,6 +21,7 @@ from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
+_QUEUE = "kueue.x-k8s.io/queue-name"
 _LIMITS = {"BackoffLimitExceeded": "backoffLimit", "DeadlineExceeded": "activeDeadlineSeconds"}
 
 
@@ -130,10 +131,7 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
     if job_state(job) == "Complete":
         return healthy(job, "it has completed")
     if job_state(job) == "Suspended":
-        resume = context.commands.kubectl(
-            "patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}'
-        )
-        return _on_hold(job, "it is suspended", resume)
+        return _suspended(context, job)
     failure = job.condition("Failed")
     field = _LIMITS.get(failure.get("reason", ""))
     limit = (
@@ -149,6 +147,22 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
         advice=["mend the cause, then delete the Job and create it again"],
         evidence=await chain.what_it_says(context, job),
         children=await _failed_pods(context, job),
+    )
+
+
+def _suspended(context: CheckContext, job: Object) -> Finding:
+    """A queue or an operator creates its Jobs suspended, and resumes them in their turn."""
+    resume = context.commands.kubectl("patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}')
+    finding = replace(_on_hold(job, "it is suspended", resume), permanent=False)
+    if not (queue := job.labels.get(_QUEUE)):
+        return finding
+    # Kueue would suspend it again.
+    workloads = context.commands.kubectl("describe", "workloads.kueue.x-k8s.io", "-n", job.namespace)
+    return replace(
+        finding,
+        state=State.WAITING,
+        detail=f"it is suspended until Kueue admits it from queue {queue}",
+        advice=[Advice("see what it waits for", workloads)],
     )
 
 

@@ -160,6 +160,22 @@ def test_job_must_complete(world):
     took(world, "wait job migrate -n shop --timeout 1h", 0)
 
 
+@pytest.mark.parametrize(
+    ("labels", "limit"), [({}, 180), ({"kueue.x-k8s.io/queue-name": "batch"}, 600)]
+)
+def test_suspended_job_may_be_resumed(world, labels, limit):
+    job = world.add(objects.job("train", "shop", labels=labels))
+    job["spec"]["suspend"] = True
+
+    seconds, result = took(world, "wait job train -n shop", 3)
+
+    assert limit <= seconds < limit + 20
+    assert ("kubectl patch" in result.stderr) == (not labels)
+    done = [{"type": "Complete", "status": "True"}]
+    world.clock.after(100, lambda: job.update(status={"conditions": done}))
+    took(world, "wait job train -n shop", 0)
+
+
 def test_fifty_deployments_cost_under_two_requests_a_second(world):
     for number in range(50):
         world.clock.after(number + 1, App(world, f"web{number}").get_ready)
