@@ -24,6 +24,8 @@ from kubectl_unstick.model.writes import Request
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _RBAC = (kinds.ROLE, kinds.CLUSTER_ROLE, kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING)
+# The roles that each holds in a namespace, and those that have a RoleBinding there.
+_Accounts = tuple[dict[str, list[Object]], set[str]]
 
 
 async def explain(context: CheckContext, release: Release, made: Sequence[Object]) -> list[Finding]:
@@ -32,17 +34,20 @@ async def explain(context: CheckContext, release: Release, made: Sequence[Object
     if not made or (release.last_activity or 0) > record.created_at:
         return []
     with only_for_detail() as unread:
-        roles = await _roles_by_account(context.view, record.namespace)
+        roles, local = await _roles_by_account(context.view, record.namespace)
     # Helm lists its records before it does anything else.
     needed = {("list", record.kind), ("create", record.kind)}
     needed |= {("create", obj.kind) for obj in made if obj.namespace == record.namespace}
-    findings = []
-    for account, held in roles.items():
-        if all(_granting(held, *each) for each in needed) and not _granting(
-            held, "update", record.kind
-        ):
-            role = _granting(held, "create", record.kind)[0]
-            findings.append(_of_role(context, account, role, record.kind))
+    able = {name: it for name, it in roles.items() if all(_granting(it, *each) for each in needed)}
+    # One that was given these rights in this very namespace is the likelier deployer.
+    likely = {name: able[name] for name in able if name in local} or {
+        name: held for name, held in able.items() if not any(map(_is_a_controllers, held))
+    }
+    findings = [
+        _of_role(context, account, _granting(held, "create", record.kind)[0], record.kind)
+        for account, held in likely.items()
+        if not _granting(held, "update", record.kind)
+    ]
     # An account that deploys can seldom read roles, but it can ask about itself.
     asks = unread and not findings and context.mode is not Mode.READ
     return await _own_account(context.view, record) if asks else findings
@@ -87,10 +92,19 @@ def _granting(roles: Sequence[Object], verb: str, kind: Kind) -> list[Object]:
     return [role for role in roles if any(map(grants, role.get("rules", [])))]
 
 
-async def _roles_by_account(view: View, namespace: str) -> dict[str, list[Object]]:
-    """Of the accounts that are bound in a namespace, as far as we may read the roles."""
+def _is_a_controllers(role: Object) -> bool:
+    """Many operators may create Secrets everywhere, and never run helm. They report a status."""
+    return any(
+        name.endswith(("/status", "/finalizers")) and {"update", "patch", "*"} & set(rule["verbs"])
+        for rule in role.get("rules", [])
+        for name in rule.get("resources") or ()
+    )
 
-    async def read() -> dict[str, list[Object]]:
+
+async def _roles_by_account(view: View, namespace: str) -> _Accounts:
+    """As far as we may read the roles."""
+
+    async def read() -> _Accounts:
         listed = await side_by_side(
             view.objects(kind, namespace if kind.namespaced else "") for kind in _RBAC
         )
@@ -104,8 +118,7 @@ async def _roles_by_account(view: View, namespace: str) -> dict[str, list[Object
                 for subject in binding.get("subjects", []):
                     held[_account(subject, binding)].append(role)
                     local.update([_account(subject, binding)] if binding.namespace else [])
-        # Many operators and people may create Secrets everywhere, and never run helm here.
-        return {account: roles for account, roles in held.items() if account in local}
+        return held, local
 
     return await view.once(("roles by account", namespace), read)
 
