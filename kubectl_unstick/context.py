@@ -90,7 +90,8 @@ class CheckContext:
     @property
     def tells_unwell(self) -> bool:
         """`scan` and selections are about what is stuck, unless --unwell asks for more."""
-        return self.intent.unwell or not (self.selects or self.purpose is Purpose.SURVEY)
+        asked = self.intent.unwell or self.purpose is Purpose.AWAIT
+        return asked or not (self.selects or self.purpose is Purpose.SURVEY)
 
     async def follow(self, obj: Object) -> list[Finding]:
         """What is wrong with another object as it is now, deleting or not. Told once."""

@@ -103,8 +103,13 @@ SUBCOMMANDS = {
         " soon as one cannot become ready by itself, or when nothing has moved for 3m, which"
         " --older-than changes. A pull, a Job or an autoscaler gets 10m, or all of --timeout."
         " To wait for a deletion, use the flag --wait.",
-        ["wait deploy/web -n shop", "wait helm shop -n web --timeout 10m", "wait -f app/"],
-        flags.MANIFESTS,
+        [
+            "wait deploy/web -n shop",
+            "wait deploy,sts -l app=shop",
+            "wait helm shop -n web --timeout 10m",
+            "wait -f app/",
+        ],
+        [*flags.MANIFESTS, *flags.SELECTING_ANY, flags.ALL_NAMESPACES],
         flags.READING,
         purpose=Purpose.AWAIT,
     ),

@@ -203,10 +203,14 @@ FLEET = [
         help="Scan the contexts that match, such as 'prod-*'.",
     ),
 ]
+SELECTING_ANY = [
+    _value("-l", "--selector", metavar="SELECTOR", help="Take the objects with these labels."),
+    _switch("--all", help="Take every object of the type."),
+]
 WHAT_IF = [
     _choice("--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl."),
     _switch("--no-hooks", help="As in helm uninstall."),
-    _value("-l", "--selector", metavar="SELECTOR", help="Take the objects with these labels."),
+    SELECTING_ANY[0],
     _switch("--all", help="Take every object of the type, or every node."),
     _choice(
         "-o",

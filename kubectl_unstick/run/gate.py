@@ -22,7 +22,7 @@ from kubectl_unstick.model.text import count, some
 from kubectl_unstick.model.times import format_duration
 from kubectl_unstick.model.waits import FINAL_RESTARTS, NO_PROGRESS, NO_PROGRESS_AT_WORK, WaitFor
 from kubectl_unstick.planning.planner import planner_for
-from kubectl_unstick.run.selection import resolve_targets
+from kubectl_unstick.run.selection import every_selected, resolve_targets
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target, fine
 
@@ -36,7 +36,8 @@ _AGE = re.compile(r"\b\d+[smhd]\b")
 async def wait(session: Session) -> None:
     # In a teardown, what a manifest names may have gone. Here it must exist.
     session.options = session.options._replace(ignore_not_found=False)
-    report, refs = session.report, await session.in_time(resolve_targets(session))
+    report, selects = session.report, session.options.selection.selects
+    refs = [] if selects else await session.in_time(resolve_targets(session))
     if report.outcomes:
         # These are the objects whose kind is not served.
         report.outcomes = [_as_missing(each) for each in report.outcomes]
@@ -46,7 +47,7 @@ async def wait(session: Session) -> None:
         if not gate.plans:
             raise OutOfTimeError(f"the time ran out (--timeout) while reading from {report.server}")
         gate.give_up(dict.fromkeys(gate.unready, "the time ran out (--timeout)"))
-    report.outcomes += (gate.outcomes[ref] for ref in refs if ref in gate.outcomes)
+    report.outcomes += (gate.outcomes[ref] for ref in gate.refs if ref in gate.outcomes)
 
 
 def _as_missing(outcome: Outcome) -> Outcome:
@@ -108,13 +109,14 @@ class _Way:
             key=lambda each: (each.permanent, each.restarts, each.state is not State.WAITING),
         )
         # A terminal cuts the line short, so the cause comes first.
-        return top.detail if cause is top else f"{cause.detail} ({cause.ref}); {top.detail}"
+        where = "" if str(cause.ref) in cause.detail else f" ({cause.ref})"
+        return top.detail if cause is top else f"{cause.detail}{where}; {top.detail}"
 
 
 class _Gate:
     def __init__(self, session: Session, refs: Sequence[Ref]) -> None:
         self._session = session
-        self._refs = refs
+        self.refs = refs
         self._ways: dict[Ref, _Way] = {}
         self.plans: dict[Ref, Plan] = {}
         self.outcomes: dict[Ref, Outcome] = {}
@@ -128,7 +130,9 @@ class _Gate:
         while True:
             started, sent = time.monotonic(), client.requests_sent
             view = self._session.cluster.view()
-            view.focus_on(ref.scope_name for ref in self._refs)
+            if self._session.options.selection.selects:
+                await self._select(view)
+            view.focus_on(ref.scope_name for ref in self.refs)
             versions = await self._look(view)
             if versions != seen or view.now >= due:
                 seen = versions
@@ -138,16 +142,32 @@ class _Gate:
             pause = max(_SHORTEST_PAUSE, (client.requests_sent - sent) / _REQUESTS_A_SECOND)
             await asyncio.sleep(started + pause - time.monotonic())
 
+    async def _select(self, view: View) -> None:
+        """Afresh at each look, since a rollout replaces the pods that a selector finds."""
+        found = [ref.by_name for ref in await every_selected(self._session, view)]
+        if not (found or self.refs):
+            raise NotFoundError("nothing matches, so there is nothing to wait for")
+        pods = [await view.get(ref) for ref in found if ref.kind == POD]
+        staying = [pod.ref.by_name for pod in pods if pod and not pod.deleting]
+        # Any other target that goes is a failure, as it is when it was named.
+        others = [ref for ref in (*self.refs, *found) if ref.kind != POD]
+        self.refs = list(dict.fromkeys([*others, *staying])) or found or self.refs
+        for gone in set(self.plans) - set(self.refs):
+            del self.plans[gone]
+            self.outcomes.pop(gone, None)
+            self._ways.pop(gone, None)
+
     async def _look(self, view: View) -> list[object]:
         """One request for each kind and namespace. A diagnosis in this view reads none again."""
         groups: dict[tuple[Kind, str], list[Ref]] = defaultdict(list)
-        for ref in self._refs:
+        for ref in self.refs:
             groups[ref.kind, ref.namespace].append(ref)
 
         async def versions(refs: list[Ref]) -> object:
             if refs[0].kind == RELEASE:
                 return None
-            if len(refs) > 1 or view.scope_for(refs[0].namespace) != refs[0].namespace:
+            many = len(refs) > 1 or view.scope_for(refs[0].namespace) != refs[0].namespace
+            if many and not self._session.options.selection.selects:
                 view.remember(await view.objects(refs[0].kind, refs[0].namespace) or [])
             found = await side_by_side(map(view.get, refs))
             return [obj and obj.get("metadata.resourceVersion") for obj in found]
@@ -159,11 +179,11 @@ class _Gate:
         ends = [it.wait.until for way in self._ways.values() for it in way.chain if it.wait]
         ends += (way.hopeless_since + WaitFor.LAST_CHANCE.seconds for way in self._ways.values())
         # A release has no one object that shows a change.
-        has_release = any(ref.kind == RELEASE for ref in self._refs)
+        has_release = any(ref.kind == RELEASE for ref in self.refs)
         return now if has_release else min([now + _LONGEST_PAUSE, *(it for it in ends if it > now)])
 
     async def _is_over(self, view: View) -> bool:
-        await side_by_side(self._diagnose(view, ref) for ref in self._refs)
+        await side_by_side(self._diagnose(view, ref) for ref in self.refs)
         self._session.report.unread = view.unread
         self._observe(view.now)
         failed = any(each.exit is Exit.ERROR for each in self.outcomes.values())
@@ -194,7 +214,7 @@ class _Gate:
             for top in plan.findings:
                 self._ways.setdefault(top.ref.by_name, _Way(target))
                 found.setdefault(top.ref.by_name, []).append(top)
-        done = f"{len(self.outcomes)} of {len(self._refs)} ready; " * (len(self._refs) > 1)
+        done = f"{len(self.outcomes)} of {len(self.refs)} ready; " * (len(self.refs) > 1)
         left = some([str(ref) for ref, findings in found.items() if findings], 3)
         for ref, way in self._ways.items():
             way.observe(found[ref], now)

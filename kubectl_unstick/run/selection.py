@@ -57,6 +57,23 @@ async def resolve_targets(session: Session) -> list[Ref]:
     return list(dict.fromkeys(refs))
 
 
+async def every_selected(session: Session, view: View) -> list[Ref]:
+    """For commands where `-l`, `--all` and `-A` take every object that fits, as for kubectl."""
+    selection, refs = session.options.selection, []
+    for typed, _ in selection.named():
+        kind = await kind_named(view, typed)
+        scope = "" if selection.all_namespaces or not kind.namespaced else session.namespace
+        if kind == RELEASE:
+            from kubectl_unstick.planning.survey import suspects_of
+
+            refs += await suspects_of(view, kind, scope, selection.labels, every_release=True)
+        else:
+            objects = required(await view.objects(kind, scope, labels=selection.labels))
+            view.remember(objects)
+            refs += [obj.ref for obj in objects]
+    return refs
+
+
 async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:
     """`-l`, `--all` and `-A` take what is stuck and not ignored. The rest ends without a word."""
     options = session.options

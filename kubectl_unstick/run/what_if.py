@@ -15,7 +15,7 @@ from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
 from kubectl_unstick.planning.survey import suspects_of
-from kubectl_unstick.run.selection import kind_named, resolve_targets
+from kubectl_unstick.run.selection import every_selected, kind_named, resolve_targets
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 
@@ -57,21 +57,12 @@ async def _answer(session: Session) -> None:
 
 
 async def _targets(session: Session, view: View) -> list[Ref]:
-    """`-l`, `--all` and `-A` take every object that fits, as they do for kubectl."""
     selection = session.options.selection
     if selection.type == RELEASE.type and (selection.selects or selection.manifests):
         raise UsageError("what-if uninstall takes only the names of releases")
     if selection.type and selection.manifests:
         raise UsageError("-f and -k are only for what-if delete")
-    if not selection.selects:
-        return await resolve_targets(session)
-    objects = []
-    for typed, _ in selection.named():
-        kind = await kind_named(view, typed)
-        scope = "" if selection.all_namespaces or not kind.namespaced else session.namespace
-        objects += required(await view.objects(kind, scope, labels=selection.labels))
-    view.remember(objects)
-    return [obj.ref for obj in objects]
+    return await (every_selected(session, view) if selection.selects else resolve_targets(session))
 
 
 async def names(view: View, typed: str, namespace: str) -> list[str]:

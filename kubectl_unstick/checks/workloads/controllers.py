@@ -157,7 +157,9 @@ def _suspended(context: CheckContext, job: Object) -> Finding:
     if not (queue := job.labels.get(_QUEUE)):
         return finding
     # Kueue would suspend it again.
-    workloads = context.commands.kubectl("describe", "workloads.kueue.x-k8s.io", "-n", job.namespace)
+    workloads = context.commands.kubectl(
+        "describe", "workloads.kueue.x-k8s.io", "-n", job.namespace
+    )
     return replace(
         finding,
         state=State.WAITING,

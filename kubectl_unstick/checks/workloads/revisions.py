@@ -128,7 +128,9 @@ async def as_target(context: CheckContext, pod: Object, ailment: Finding) -> Fin
     (finding,) = await with_fix(context, workload, unwell, [ailment])
     if finding is ailment or not finding.steps:
         return None
-    advice = [Advice("to delete the pod, see this plan", context.commands.unstick(*workload.ref.words))]
+    advice = [
+        Advice("to delete the pod, see this plan", context.commands.unstick(*workload.ref.words))
+    ]
     return replace(finding, state=State.BLOCKED, steps=[], advice=advice)
 
 

@@ -204,6 +204,51 @@ def test_object_that_is_being_deleted_never_becomes_ready(world):
     assert took(world, "wait cm settings -n shop", 3)[0] < 30
 
 
+class TestSelection:
+    def test_it_takes_all_that_match_and_no_other(self, world):
+        web, api, _ = App(world), App(world, "api"), App(world, "other", waiting=MISSING_TAG)
+        for app in (web, api):
+            app.top["metadata"]["labels"] = {"part-of": "shop"}
+        web.get_ready()
+        world.clock.after(40, api.get_ready)
+
+        seconds, result = took(world, "wait deploy,sts -l part-of=shop -n shop -o json", 0)
+
+        assert 40 < seconds < 50 and len(result.json["results"]) == 2
+        assert "no such name or tag" in world.command("wait deploy --all -n shop", 3).stderr
+        world.command("wait deploy -A", 3)
+
+    def test_no_match_is_an_error(self, world):
+        App(world).get_ready()
+
+        assert "nothing matches" in world.command("wait deploy -l app=typo -n shop", 1).stderr
+
+    def test_pod_may_be_replaced(self, world):
+        app = App(world)
+        world.clock.after(20, lambda: running.pod(world, app.replica_set, "web-1-b", ready=True))
+        world.clock.after(30, lambda: world.remove(app.pod))
+
+        assert took(world, "wait pod --all -n shop", 0)[0] > 30
+
+    def test_workload_that_goes_is_not_ready(self, world):
+        App(world, "api").get_ready()
+        app = App(world)
+        world.clock.after(20, lambda: world.remove(app.top))
+
+        world.command("wait deploy --all -n shop", 1)
+
+    def test_status_of_any_kind_counts(self, world):
+        oven = objects.manifest("Oven", "big", "shop", apiVersion="example.com/v1")
+        world.add(oven, conditions=[{"type": "Ready", "status": "False", "message": "no gas"}])
+
+        assert "no gas" in world.command("wait oven --all -n shop", 3).stderr
+
+    def test_releases(self, world):
+        helm._record(world, "deployed", helm._owned(App(world, waiting=MISSING_TAG).top))
+
+        assert "no such name or tag" in world.command("wait helm --all -n shop", 3).stderr
+
+
 class TestAnyKind:
     LINE = "wait oven big -n shop"
 
