@@ -239,7 +239,8 @@ def _cannot_start(it: Container, now: float) -> Trouble | None:
     if "Hook" in reason:
         what, cure = f"the postStart hook of {it} fails", "correct that hook in {template}"
         return Trouble(str(it), what, cure, output=[said])
-    what = f"{it} cannot start: {_end_of(said, 200) or reason}"
+    # Without the pod's name and uid, so that pods with this cause are told once.
+    what = f"{it} cannot start: {_end_of(said.partition(' (pod: ')[0], 200) or reason}"
     return Trouble(str(it), what, "correct that in {template}", permanent="runAsNonRoot" in said)
 
 
@@ -362,6 +363,10 @@ def _probe(it: Container, kind: str, since: float | None) -> Trouble:
     elsewhere = isinstance(port, int) and ports and str(port) not in ports
     hint = f"; the container declares port {', '.join(ports)}" if elsewhere else ""
     cure = f"correct {kind}Probe in {{template}}, or find out why the application fails it"
+    names = [each["name"] for each in it.spec.get("ports") or [] if "name" in each]
+    if isinstance(port, str) and port not in names:
+        words = f"the container has no port of that name{', only ' * bool(names)}{', '.join(names)}"
+        cure = f"correct the port of {kind}Probe in {{template}}"
     what += f"{words and ': '}{excerpt(words, 120)}{hint}"
     return Trouble(str(it), what, cure, logged=it, output=output)
 

@@ -13,7 +13,7 @@ from kubectl_unstick.kube.storage import claim_names
 from kubectl_unstick.kube.workloads import is_healthy, is_observed, job_state, replicas
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, has_real_cause, healthy
-from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
+from kubectl_unstick.model.kinds import DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import parse_time
@@ -22,6 +22,7 @@ from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
 _QUEUE = "kueue.x-k8s.io/queue-name"
+_NO_NODE = "no node fits its nodeSelector, affinity and tolerations"
 _LIMITS = {"BackoffLimitExceeded": "backoffLimit", "DeadlineExceeded": "activeDeadlineSeconds"}
 
 
@@ -33,7 +34,8 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         return []
     counts = replicas(workload)
     if is_healthy(workload) and not await _may_flap(context, workload):
-        return [healthy(workload, str(counts))]
+        unplaced = workload.kind == DAEMON_SET and not counts.wanted
+        return [healthy(workload, f"{counts}{f': {_NO_NODE}' * unplaced}")]
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
         owned = await _replica_sets(context.view, workload)

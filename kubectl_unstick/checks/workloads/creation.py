@@ -58,7 +58,7 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
         Cause.WRITE_REFUSED,
         State.BLOCKED,
         "the server",
-        f"it refuses to create the pods: {why}",
+        f"its pods are refused: {why}",
         max(since, moved or 0),
         [excerpt(said)],
         [
@@ -73,7 +73,10 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
     if failed := _FAILED_CALL.search(said):
         return [await _dead_webhook(context, creator, refusal, failed[1], said)]
     cure = "correct that in {template}"
-    if denied := _DENIED.search(said):
+    if lacks := containers.missing_in(said):
+        detail, cure = f"{lacks.what}, so no pod can be created", lacks.cure
+        refusal = replace(refusal, held_by=lacks.held_by, detail=detail)
+    elif denied := _DENIED.search(said):
         refusal = replace(refusal, cause=Cause.LIVE_WEBHOOK, held_by=f"webhook {denied[1]}")
     elif policy := _POLICY.search(said):
         held_by = policy[2] or f"policy {policy[1]}"
@@ -83,9 +86,6 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
             rules = re.sub(r" \(.*?(\)(?=, |$)|$)", "", said.partition(f"{held_by}: ")[2])
             detail = f"its pods violate {held_by}: {excerpt(rules)}"
             refusal = replace(refusal, detail=detail, permanent=True)
-    elif lacks := containers.missing_in(said):
-        detail, cure = f"{lacks.what}, so no pod can be created", lacks.cure
-        refusal = replace(refusal, held_by=lacks.held_by, detail=detail)
     elif _LIMIT_RANGE.search(said):
         detail = f"a LimitRange refuses its pods: {why}"
         cure = "correct the requests and limits in {template}, or change the LimitRange"

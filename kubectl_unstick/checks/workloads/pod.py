@@ -74,7 +74,8 @@ async def _claim(context: CheckContext, pod: Object, name: str) -> list[Finding]
         ]
     else:
         cause, detail = Cause.CLAIM_MISSING, "it does not exist"
-        advice = ["create the claim, or correct its name in the pod's template"]
+        cure = "create the claim, or correct its name in {template}"
+        advice = await templates.advice(context, pod, cure)
     since = max(pod.created_at, (claim and claim.deleted_at) or 0)
     # A controller may be about to create it.
     finding = Finding(
@@ -94,6 +95,9 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
             # Waiting is no advice: a StatefulSet's pod stays Terminating, and is not replaced.
             free = context.commands.unstick("node", node.ref.name)
             advice: list[str] = [Advice("bring the node back, or free its pods", free)]
+            if node.health is Health.MISSING:
+                cure = "Kubernetes deletes such a pod; correct nodeName if {template} sets it"
+                advice = await templates.advice(context, pod, cure)
             finding = replace(finding, cause=Cause.NODE_NOT_READY, held_by=str(node.ref))
             return replace(finding, detail=str(node), gist=str(node), advice=advice)
     if quoted := scheduler_says(pod):

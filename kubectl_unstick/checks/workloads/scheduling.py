@@ -49,7 +49,9 @@ async def trouble(view: View, pod: Object) -> Trouble:
     rest = [part for part in parts if not any(re.search(row[0], part) for row in _REASONS)]
     unknown = [_Reason(excerpt(each, 200), "") for each in rest if each]
     reasons = list(dict.fromkeys([*unknown, *found]))[:_MOST_REASONS]
-    what = "; on other nodes, ".join(each.text for each in reasons)
+    # One node can lack several resources, but it has no other second objection.
+    same_nodes = all(each.text.startswith("Insufficient") for each in reasons)
+    what = ("; " if same_nodes else "; on other nodes, ").join(each.text for each in reasons)
     cure = reasons[0].cure if reasons else ""
     return Trouble("the scheduler", f"no node fits it{what and ': '}{what}", cure)
 

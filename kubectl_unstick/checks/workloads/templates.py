@@ -14,7 +14,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding
 from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, NODE, POD, REPLICA_SET, STATEFUL_SET, Kind
 from kubectl_unstick.model.objects import Json, Object
-from kubectl_unstick.model.text import Advice, some
+from kubectl_unstick.model.text import Advice, prefixed, some
 
 _CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
 _REVISION = "deployment.kubernetes.io/revision"
@@ -64,7 +64,7 @@ async def with_undo(
     news = f"only the new revision fails. It changed {some(changed, 3)}"
     # One who asks about the release is offered `helm rollback`, which keeps its records true.
     if not context.is_target and "meta.helm.sh/release-name" in workload.annotations:
-        return [replace(it, advice=[*it.advice, news]) if it.ref in refs else it for it in findings]
+        return [_led_by(news, each) if each.ref in refs else each for each in findings]
     undo = Advice(
         f"{news}. To go back",
         context.commands.kubectl(
@@ -75,6 +75,12 @@ async def with_undo(
         replace(each, advice=[undo, *each.advice]) if each.ref in refs else each
         for each in findings
     ]
+
+
+def _led_by(news: str, finding: Finding) -> Finding:
+    """The answer shows only the first advice."""
+    first = prefixed(f"{news}; ", finding.advice[0]) if finding.advice else news
+    return replace(finding, advice=[first, *finding.advice[1:]])
 
 
 async def _serving_revision(

@@ -124,6 +124,11 @@ def test_scheduler_reason_comes_with_its_setting(world, owner, reason, spec, wor
             '"baseline:latest": host namespaces, privileged',
             True,
         ),
+        (
+            "ValidatingAdmissionPolicy 'p' denied request: serviceaccount \"ci\" not found",
+            "serviceaccount/ci does not exist",
+            False,
+        ),
         ("no PriorityClass with name high was found", "PriorityClass with name high", False),
     ],
 )
@@ -199,6 +204,43 @@ def test_old_crash_does_not_hide_a_failing_probe(world, owner):
     given.pod(world, owner, given.runs(900), given.ended(1, age=910), 1, container=probe)
 
     assert "readiness probe of container app (TCP port 80)" in cause(world).detail
+
+
+def test_probe_on_a_port_name_that_the_container_lacks(world, owner):
+    ports = [{"name": "http", "containerPort": 80}]
+    spec = {"readinessProbe": {"httpGet": {"port": "web"}}, "ports": ports}
+    given.pod(world, owner, given.runs(), container=spec)
+
+    assert "no port of that name, only http" in cause(world).detail
+
+
+def test_node_that_lacks_two_resources_is_not_two_nodes(world, owner):
+    pod = running.unschedulable(given.pod(world, owner, {}))
+    said = "0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory."
+    pod["status"]["conditions"][0]["message"] = said
+
+    assert "free; Insufficient memory" in cause(world).detail
+
+
+def test_pods_that_may_not_run_as_root_are_told_once(world, owner):
+    for name in ("web-1-a", "web-1-b"):
+        said = f'container has runAsNonRoot (pod: "{name}", container: app)'
+        given.pod(world, owner, given.waits("CreateContainerConfigError", said), name=name)
+
+    assert "and 1 more: container app cannot start" in world.command(WHY, 3).stderr
+
+
+@pytest.mark.parametrize("spec", [{"node": "typo"}, {"claim": "typo"}])
+def test_missing_node_or_claim_is_corrected_in_the_template(world, owner, spec):
+    running.pod(world, owner, **spec)
+
+    assert cause(world).advice[0].command == "kubectl edit deployment.apps/web -n shop"
+
+
+def test_daemon_set_that_fits_no_node_says_so(world):
+    running.workload(world, "DaemonSet", replicas=0)
+
+    assert "nodeSelector" in world.command("why daemonset web -n shop", 0).stdout
 
 
 def test_alike_pods_are_told_once_with_the_change_and_the_way_back(world):
