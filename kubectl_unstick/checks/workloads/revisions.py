@@ -109,6 +109,8 @@ def _blocking(ailment: Finding, cause: Cause, held_by: str, detail: str, goal: s
         detail,
         evidence=evidence,
         goal=goal,
+        permanent=ailment.permanent,
+        restarts=ailment.restarts,
         log=ailment.log,
     )
 

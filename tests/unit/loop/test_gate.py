@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from support import memory_containers as given
 from support import memory_workloads as running
 from support import objects
 from support.memory import ago
-from support.stuck import helm
+from support.stuck import helm, workloads
 
 WEB = "wait deploy/web -n shop"
 MISSING_TAG = {"reason": "ErrImagePull", "message": "manifest unknown"}
@@ -134,6 +135,16 @@ def test_broken_pod_that_the_rollout_replaces_is_no_reason_to_fail(world):
     world.clock.after(50, lambda: world.remove(broken))
 
     took(world, WEB, 0)
+
+
+def test_broken_pod_that_nothing_replaces_ends_it_early(world):
+    target = workloads.outdated_pod(world)
+    pod = next(each for each in world.objects.values() if each["metadata"]["name"] == "db-2")
+    crash = {"state": given.waits("CrashLoopBackOff"), "lastState": given.ended(3)}
+    pod["status"]["containerStatuses"][0].update(crash, restartCount=4)
+
+    for line in (target, "sts db -n shop"):
+        assert took(world, f"wait {line}", 3)[0] < 30
 
 
 def test_paused_rollout_ends_it_whatever_its_pods_do(world):
