@@ -71,6 +71,17 @@ def test_deploy_from_manifests_fails_early(cluster, plugin, ns):
     assert not cluster.our_writes(ns)
 
 
+@pytest.mark.slow
+def test_wait_takes_the_names_that_kustomize_gives(cluster, plugin, ns):
+    overlay = {"resources": ["web.json"], "namespace": ns, "namePrefix": "dev-"}
+    (plugin.home / "dev").mkdir()
+    (plugin.home / "dev" / "kustomization.yaml").write_text(json.dumps(overlay))
+    (plugin.home / "dev" / "web.json").write_text(json.dumps(IDLE))
+    plugin("wait -k dev", code=1).mentions("dev-web", "not found")
+
+    plugin.shell("kubectl apply -k dev && kubectl unstick wait -k dev").mentions("dev-web", "ready")
+
+
 def test_cron_scan_speaks_only_when_it_must(cluster, plugin, ns):
     cluster.create_deleting(held("notes", ns))
     rules = [access.rule(["configmaps"], access.READ, [""])]
