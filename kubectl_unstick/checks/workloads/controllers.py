@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
+from kubectl_unstick.checks import pods as stopping_pods
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
@@ -98,7 +99,16 @@ async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> 
 
 async def _stopping(context: CheckContext, pod: Object) -> list[Finding]:
     held = [] if context.is_young(pod.deleted_at) else await context.follow_deletion(pod)
-    return held or [Finding(pod.ref, Cause.NOT_READY, State.WAITING, "", "it is stopping")]
+    finding = Finding(pod.ref, Cause.NOT_READY, State.WAITING, "", "it is stopping")
+    if held or not chain.in_detail(context):
+        return held or [finding]
+    # It is too young for a fix, but we can already say that it will not go soon.
+    is_slow = (pod.deleted_at or 0) > context.view.now + WaitFor.START.seconds
+    with only_for_detail():
+        for it in await stopping_pods.explain(context, pod):
+            if is_slow or it.cause is Cause.NODE_DOWN:
+                finding = replace(finding, held_by=it.held_by, detail=it.detail, advice=it.advice)
+    return [finding]
 
 
 def _makes_progress(workload: Object, unwell: list[Object]) -> bool:

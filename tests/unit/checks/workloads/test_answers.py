@@ -312,3 +312,19 @@ def test_what_a_container_wrote_is_never_saved(world):
     assert "db-0" in saved
     assert "logged" not in saved
     assert "last-words" not in saved
+
+
+@pytest.mark.parametrize(
+    ("node", "left", "words"),
+    [
+        ("Unknown", 5, "node n1 is unreachable"),
+        ("True", 3000, "container app still runs; it is killed in"),
+        ("True", 20, "it is stopping"),
+    ],
+)
+def test_workload_says_why_its_old_pod_will_not_go_soon(world, node, left, words):
+    running.node(world, ready=node)
+    pod = given.pod(world, running.deployment(world)[1], given.runs())
+    pod["metadata"].update(deletionTimestamp=ago(-left), deletionGracePeriodSeconds=left + 5)
+
+    assert words in cause(world).detail
