@@ -16,6 +16,8 @@ from kubectl_unstick.planning.grouping import roots
 from kubectl_unstick.report.lines import Tone, about, marked
 
 _MOST_STEPS = 2
+# To start a stopped controller is gentler than any of our steps. A drain may have to stop for them.
+_ADVICE_FIRST = (Cause.CONTROLLER_STOPPED, Cause.DISRUPTION_BUDGET)
 
 
 def of(outcome: Outcome) -> str:
@@ -89,8 +91,7 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
     if steps := _fix(possible, first.ref):
         # Our steps cure neither a workload's own trouble, nor what a helm has waited for.
         is_left = first.cause.is_ailment or any(each.target.kind == RELEASE for each in plans)
-        # To start a stopped controller is gentler than any of our steps.
-        leads = (is_left and not first.steps) or first.cause is Cause.CONTROLLER_STOPPED
+        leads = (is_left and not first.steps) or first.cause in _ADVICE_FIRST
         advice = _advice(first) if leads else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]

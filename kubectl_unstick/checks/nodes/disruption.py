@@ -72,7 +72,10 @@ async def explain(
     if budgets.is_short_of_pods(budget):
         return await _short_of_pods(context, node, budget, replace(finding, children=waiting))
     rows = [await lone_replica.offer(context, node, budget, pod) for pod in pods]
-    return replace(finding, children=rows)
+    # The answer and `scan` show no step's consequence, and this one must be read beforehand.
+    warning = lone_replica.STOP_THE_DRAIN
+    is_due = any(warning in step.consequence for row in rows for step in row.steps)
+    return replace(finding, children=rows, advice=[warning] * is_due)
 
 
 def _row(pod: Object, detail: str) -> Finding:

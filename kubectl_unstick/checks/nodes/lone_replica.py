@@ -22,6 +22,8 @@ from kubectl_unstick.model.waits import Wait, WaitFor
 from kubectl_unstick.model.writes import Evict
 from kubectl_unstick.safety import extra_replica
 
+# The budget relents as soon as the second pod is Ready, for anybody who asks.
+STOP_THE_DRAIN = "stop a running drain first, or it evicts the pod before the second is proven"
 _SECOND_IS_READY = "the second is available on another node"
 _FIRST_HAS_LEFT = "the first has left"
 # How a GitOps tool marks what it keeps as it is in Git: a field manager, label or annotation.
@@ -52,10 +54,8 @@ async def offer(context: CheckContext, node: Object, budget: Object, pod: Object
             Advice("or, if it may be down for a while, delete the pod", delete),
         ]
         return replace(row, state=State.BLOCKED, detail=obstacle, advice=advice)
-    # The budget relents as soon as the second pod is Ready, for anybody who asks.
-    hasty = "stop a running drain first, or it evicts the pod before the second is proven"
     steps = [
-        extra_replica.add(deployment, node, hasty if _time_to_prove(deployment) else ""),
+        extra_replica.add(deployment, node, STOP_THE_DRAIN if _time_to_prove(deployment) else ""),
         _eviction(pod).after(_SECOND_IS_READY),
         extra_replica.drop(deployment).after(_FIRST_HAS_LEFT),
     ]

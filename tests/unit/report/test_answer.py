@@ -5,7 +5,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import DEPLOYMENT, POD, RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.report import answer
-from support.stuck import workloads
+from support.stuck import drains, workloads
 
 
 def finding(kind, cause, state, *children, held_by=""):
@@ -38,3 +38,10 @@ def test_fix_under_another_command_is_not_called_no_safe_fix(world):
         output = world.command(line, 3).output
         assert "kubectl unstick statefulset.apps/db" in output
         assert "no safe fix" not in output.lower()
+
+
+def test_running_drain_is_warned_of_before_a_replica_is_added(world):
+    target = drains.lone_replica(world)
+
+    assert "stop a running drain" in world.command(f"why {target}", 3).stderr.splitlines()[1]
+    assert "stop a running drain" in world.command("scan", 3).stdout
