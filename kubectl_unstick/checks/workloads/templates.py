@@ -9,15 +9,25 @@ from kubectl_unstick.checks.workloads import chain
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.owners import ancestors
-from kubectl_unstick.kube.pods import containers_in
+from kubectl_unstick.kube.pods import containers_in, is_ready
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding
-from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, NODE, POD, REPLICA_SET, STATEFUL_SET, Kind
-from kubectl_unstick.model.objects import Json, Object
+from kubectl_unstick.model.kinds import (
+    DAEMON_SET,
+    DEPLOYMENT,
+    JOB,
+    NODE,
+    POD,
+    REPLICA_SET,
+    STATEFUL_SET,
+    Kind,
+)
+from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.text import Advice, prefixed, some
 
 _CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
 _REVISION = "deployment.kubernetes.io/revision"
+_HASH = "controller-revision-hash"
 _OF_THE_TEMPLATE = (
     Cause.CONTAINER_FAILING,
     Cause.POD_STALLED,
@@ -97,13 +107,23 @@ async def _serving_revision(
             return _number(old[-1]), old[-1].get("spec.template", {})
     elif workload.kind == STATEFUL_SET and workload.get("status.readyReplicas"):
         current, new = (workload.get(f"status.{name}Revision") for name in ("current", "update"))
-        if current != new and {it.labels.get("controller-revision-hash") for it in failing} == {
-            new
-        }:
-            ref = replace(workload.ref.by_name, kind=_CONTROLLER_REVISION, name=current)
-            if found := await context.view.get(ref):
-                return found.get("revision"), found.get("data.spec.template", {})
+        if current != new and {it.labels.get(_HASH) for it in failing} == {new}:
+            return await _stored(context, workload, current)
+    elif workload.kind == DAEMON_SET:
+        # Its status names no revision, so its pods must.
+        def pick(pod: Object) -> Object | None:
+            return pod if pod.controller.get("uid") == workload.uid and is_ready(pod) else None
+
+        serving = await context.view.pick(POD, pick, workload.namespace) or []
+        hashes = {pod.labels.get(_HASH) for pod in serving if pod not in failing}
+        if len(hashes) == 1 and hashes.isdisjoint(pod.labels.get(_HASH) for pod in failing):
+            return await _stored(context, workload, f"{workload.name}-{hashes.pop()}")
     return None
+
+
+async def _stored(context: CheckContext, workload: Object, name: str) -> tuple[int, Json] | None:
+    found = await context.view.get(Ref(_CONTROLLER_REVISION, workload.namespace, name))
+    return (found.get("revision"), found.get("data.spec.template", {})) if found else None
 
 
 def _number(replica_set: Object) -> int:

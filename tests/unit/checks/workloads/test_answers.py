@@ -255,6 +255,22 @@ def test_alike_pods_are_told_once_with_the_change_and_the_way_back(world):
     assert result.stdout.count("read its log") == 1
 
 
+@pytest.mark.parametrize("failing", ["old", "new"])
+def test_daemon_set_has_a_way_back_too(world, failing):
+    running.node(world)
+    counts = {"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "numberReady": 1}
+    agent = running.workload(world, "DaemonSet", "agent", status=counts)
+    old = objects.manifest("ControllerRevision", "agent-old", "shop", apiVersion="apps/v1")
+    world.add({**old, "revision": 4, "data": {"spec": agent["spec"]}})
+    agent["spec"]["template"]["spec"]["containers"][0]["image"] = "typo"
+    running.pod(world, agent, "agent-a", ready=True, labels={"controller-revision-hash": "old"})
+    given.crashing(world, agent, name="agent-b", labels={"controller-revision-hash": failing})
+
+    answer = world.command("why daemonset agent -n shop", 3).stderr
+
+    assert ("undo daemonset.apps/agent -n shop --to-revision=4" in answer) == (failing == "new")
+
+
 def test_healthy_conditions_and_stale_events_are_left_to_wide(world, owner):
     pod = given.pod(world, owner, given.waits("ContainerCreating"))
     pod["status"]["conditions"].append({"type": "Initialized", "status": "True", "reason": "fine"})
