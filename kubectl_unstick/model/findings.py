@@ -244,7 +244,7 @@ class Plan:
     @property
     def dead_end(self) -> str:
         """Why it has no steps. A fix may exist all the same, under another target or flag."""
-        refer_on = all(each.refers_on for each in self.having(State.BLOCKED))
+        refer_on = {each.refers_on for each in self.having(State.BLOCKED)} == {True}
         return "it takes another command" if refer_on else "no safe fix"
 
     @property

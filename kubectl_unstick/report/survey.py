@@ -13,7 +13,7 @@ from kubectl_unstick.model.objects import Json
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Group, Report, fleet_exit_code
 from kubectl_unstick.model.steps import risk_names
-from kubectl_unstick.model.text import Advice, count, some
+from kubectl_unstick.model.text import Advice, as_advice, count, some
 from kubectl_unstick.report import document as single
 from kubectl_unstick.report import results
 from kubectl_unstick.report.lines import Tone, about, bullet, indented, marked
@@ -72,11 +72,12 @@ def _entry(style: Style, number: str, group: Group, context: str) -> list[str]:
     since = f" for {_age(group)}" if _age(group) else ""
     names = risk_names(risk for plan in group.fixable for risk in plan.risks)
     beyond_rights = all(plan.needs_administrator for plan in group.plans)
+    dead_end = max(plan.dead_end for plan in group.plans).capitalize()
     verdict = (
         [
             marked(
                 Tone.BAD,
-                _under(number, "Needs an administrator" if beyond_rights else "No safe fix"),
+                _under(number, "Needs an administrator" if beyond_rights else dead_end),
             )
         ]
         if not group.fixable
@@ -142,7 +143,9 @@ def _ways(group: Group) -> list[str]:
     lines: list[str] = []
     for line in _remedy(group):
         if line in group.commands[:1]:
-            lines.append("> or see the plan:" if lines else "> see the plan:")
+            # Advice with no command of its own may be no alternative, such as a warning.
+            has_other_way = any(as_advice(each).command for each in lines)
+            lines.append("> or see the plan:" if has_other_way else "> see the plan:")
         lines.append(Advice("  ", line) if line in group.commands else bullet(line))
     return lines
 
