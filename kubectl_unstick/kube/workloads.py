@@ -21,6 +21,8 @@ class Replicas(NamedTuple):
     def __str__(self) -> str:
         if self.existing > self.wanted and not self.outdated:
             return f"it has {count(self.existing, 'pod')} and wants {self.wanted}"
+        if not (self.wanted or self.existing):
+            return "it wants no pods, and has none"
         rest = f", and {self.outdated} still to be updated" if self.outdated else ""
         return f"{self.ready} of {self.wanted} pods Ready{rest}"
 

@@ -149,13 +149,14 @@ def _may_start_afresh(context: CheckContext, pod: Object) -> bool:
 
 
 async def _uses_it_up(context: CheckContext, budget: Object, pod: Object) -> Finding:
-    said = await warnings(context.view, pod)
+    known = (each for each in await context.follow(pod) if each.held_by)
+    said = [each.gist or each.detail for each in known] or await warnings(context.view, pod)
     detail = f"{pod.ref} runs but is not Ready, so it uses up {budget.ref}"
     return Finding(
         pod.ref,
         Cause.UNREADY_POD,
         State.INFO,
         str(budget.ref),
-        f"{detail}: {said[0]}" if said else detail,
+        f"{detail}: {said[0].removeprefix('it is starting: ')}" if said else detail,
         evidence=said[1:],
     )

@@ -43,7 +43,8 @@ async def with_fix(
     new = (pod for pod in unwell if unready_pods.is_replacement(context, pod))
     starting = next((f"{pod.ref} has started" for pod in new if pod.phase == "Pending"), "")
     fixes = {each.ref: each for each in await unready_pods.deletions(context, blockers, starting)}
-    found = [fixes.get(each.ref, each) for each in found]
+    # The pod that goes first leads the answer.
+    found = [*fixes.values(), *(each for each in found if each.ref not in fixes)]
     ours = {step.ref for step in context.earlier.of(Action.DELETE)}
     if not any(pod.ref in ours for pod in unwell):
         return found

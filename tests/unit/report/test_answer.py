@@ -5,6 +5,7 @@ from kubectl_unstick.model.findings import Finding, Plan, State
 from kubectl_unstick.model.kinds import DEPLOYMENT, POD, RELEASE
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.report import answer
+from support.memory_containers import runs
 from support.stuck import drains, workloads
 
 
@@ -45,3 +46,14 @@ def test_running_drain_is_warned_of_before_a_replica_is_added(world):
 
     assert "stop a running drain" in world.command(f"why {target}", 3).stderr.splitlines()[1]
     assert "stop a running drain" in world.command("scan", 3).stdout
+
+
+def test_sibling_that_uses_up_a_budget_is_told_with_its_probe(world):
+    target = drains.budget_spent_by_a_sibling(world)
+    pod = next(each for each in world.objects.values() if each["metadata"]["name"] == "web-1-b")
+    pod["spec"]["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": 53}}
+    pod["status"]["containerStatuses"] = [{"name": "app", "state": runs()}]
+
+    first = world.command(f"why {target}", 3).stderr.splitlines()[0]
+
+    assert "(TCP port 53) fails: status 503" in first
