@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from kubectl_unstick.checks import pods as stopping_pods
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.nodes import node_named
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
 from kubectl_unstick.kube.workloads import is_healthy, is_observed, job_state, replicas
@@ -105,10 +105,12 @@ async def _stopping(context: CheckContext, pod: Object) -> list[Finding]:
     # It is too young for a fix, but we can already say that it will not go soon.
     is_slow = (pod.deleted_at or 0) > context.view.now + WaitFor.START.seconds
     with only_for_detail():
-        for it in await stopping_pods.explain(context, pod):
-            if is_slow or it.cause is Cause.NODE_DOWN:
-                finding = replace(finding, held_by=it.held_by, detail=it.detail, advice=it.advice)
-    return [finding]
+        node = pod.get("spec.nodeName")
+        if node and (is_slow or (await node_named(context.view, node)).may_be_off):
+            # Another check may still tell of this pod in full, as the holder of a disk.
+            held = await replace(context, walk=context.walk.afresh()).follow_deletion(pod)
+    told = (replace(finding, held_by=it.held_by, detail=it.detail, advice=it.advice) for it in held)
+    return [next(told, finding)]
 
 
 def _makes_progress(workload: Object, unwell: list[Object]) -> bool:
