@@ -72,7 +72,10 @@ async def explain(
     if budgets.is_short_of_pods(budget):
         return await _short_of_pods(context, node, budget, replace(finding, children=waiting))
     rows = [await lone_replica.offer(context, node, budget, pod) for pod in pods]
-    return replace(finding, children=rows)
+    # The answer and `scan` show no step's consequence, and this one must be read beforehand.
+    warning = lone_replica.STOP_THE_DRAIN
+    is_due = any(warning in step.consequence for row in rows for step in row.steps)
+    return replace(finding, children=rows, advice=[warning] * is_due)
 
 
 def _row(pod: Object, detail: str) -> Finding:
@@ -146,13 +149,14 @@ def _may_start_afresh(context: CheckContext, pod: Object) -> bool:
 
 
 async def _uses_it_up(context: CheckContext, budget: Object, pod: Object) -> Finding:
-    said = await warnings(context.view, pod)
+    known = (each for each in await context.follow(pod) if each.held_by)
+    said = [each.gist or each.detail for each in known] or await warnings(context.view, pod)
     detail = f"{pod.ref} runs but is not Ready, so it uses up {budget.ref}"
     return Finding(
         pod.ref,
         Cause.UNREADY_POD,
         State.INFO,
         str(budget.ref),
-        f"{detail}: {said[0]}" if said else detail,
+        f"{detail}: {said[0].removeprefix('it is starting: ')}" if said else detail,
         evidence=said[1:],
     )

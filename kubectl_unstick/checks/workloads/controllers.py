@@ -6,14 +6,15 @@ from collections import defaultdict
 from dataclasses import replace
 
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
-from kubectl_unstick.cluster.view import View
+from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.nodes import node_named
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
 from kubectl_unstick.kube.workloads import is_healthy, is_observed, job_state, replicas
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, has_real_cause, healthy
-from kubectl_unstick.model.kinds import DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
+from kubectl_unstick.model.kinds import DAEMON_SET, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.model.text import Advice
 from kubectl_unstick.model.times import parse_time
@@ -21,6 +22,8 @@ from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
+_QUEUE = "kueue.x-k8s.io/queue-name"
+_NO_NODE = "no node fits its nodeSelector, affinity and tolerations"
 _LIMITS = {"BackoffLimitExceeded": "backoffLimit", "DeadlineExceeded": "activeDeadlineSeconds"}
 
 
@@ -32,7 +35,8 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         return []
     counts = replicas(workload)
     if is_healthy(workload) and not await _may_flap(context, workload):
-        return [healthy(workload, str(counts))]
+        unplaced = workload.kind == DAEMON_SET and not counts.wanted
+        return [healthy(workload, f"{counts}{f': {_NO_NODE}' * unplaced}")]
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
         owned = await _replica_sets(context.view, workload)
@@ -95,7 +99,18 @@ async def _pods(context: CheckContext, workload: Object, pods: list[Object]) -> 
 
 async def _stopping(context: CheckContext, pod: Object) -> list[Finding]:
     held = [] if context.is_young(pod.deleted_at) else await context.follow_deletion(pod)
-    return held or [Finding(pod.ref, Cause.NOT_READY, State.WAITING, "", "it is stopping")]
+    finding = Finding(pod.ref, Cause.NOT_READY, State.WAITING, "", "it is stopping")
+    if held or not chain.in_detail(context):
+        return held or [finding]
+    # It is too young for a fix, but we can already say that it will not go soon.
+    is_slow = (pod.deleted_at or 0) > context.view.now + WaitFor.START.seconds
+    with only_for_detail():
+        node = pod.get("spec.nodeName")
+        if node and (is_slow or (await node_named(context.view, node)).may_be_off):
+            # Another check may still tell of this pod in full, as the holder of a disk.
+            held = await replace(context, walk=context.walk.afresh()).follow_deletion(pod)
+    told = (replace(finding, held_by=it.held_by, detail=it.detail, advice=it.advice) for it in held)
+    return [next(told, finding)]
 
 
 def _makes_progress(workload: Object, unwell: list[Object]) -> bool:
@@ -130,10 +145,7 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
     if job_state(job) == "Complete":
         return healthy(job, "it has completed")
     if job_state(job) == "Suspended":
-        resume = context.commands.kubectl(
-            "patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}'
-        )
-        return _on_hold(job, "it is suspended", resume)
+        return _suspended(context, job)
     failure = job.condition("Failed")
     field = _LIMITS.get(failure.get("reason", ""))
     limit = (
@@ -149,6 +161,24 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
         advice=["mend the cause, then delete the Job and create it again"],
         evidence=await chain.what_it_says(context, job),
         children=await _failed_pods(context, job),
+    )
+
+
+def _suspended(context: CheckContext, job: Object) -> Finding:
+    """A queue or an operator creates its Jobs suspended, and resumes them in their turn."""
+    resume = context.commands.kubectl("patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}')
+    finding = replace(_on_hold(job, "it is suspended", resume), permanent=False)
+    if not (queue := job.labels.get(_QUEUE)):
+        return finding
+    # Kueue would suspend it again.
+    workloads = context.commands.kubectl(
+        "describe", "workloads.kueue.x-k8s.io", "-n", job.namespace
+    )
+    return replace(
+        finding,
+        state=State.WAITING,
+        detail=f"it is suspended until Kueue admits it from queue {queue}",
+        advice=[Advice("see what it waits for", workloads)],
     )
 
 

@@ -43,7 +43,8 @@ async def with_fix(
     new = (pod for pod in unwell if unready_pods.is_replacement(context, pod))
     starting = next((f"{pod.ref} has started" for pod in new if pod.phase == "Pending"), "")
     fixes = {each.ref: each for each in await unready_pods.deletions(context, blockers, starting)}
-    found = [fixes.get(each.ref, each) for each in found]
+    # The pod that goes first leads the answer.
+    found = [*fixes.values(), *(each for each in found if each.ref not in fixes)]
     ours = {step.ref for step in context.earlier.of(Action.DELETE)}
     if not any(pod.ref in ours for pod in unwell):
         return found
@@ -109,6 +110,8 @@ def _blocking(ailment: Finding, cause: Cause, held_by: str, detail: str, goal: s
         detail,
         evidence=evidence,
         goal=goal,
+        permanent=ailment.permanent,
+        restarts=ailment.restarts,
         log=ailment.log,
     )
 
@@ -128,7 +131,9 @@ async def as_target(context: CheckContext, pod: Object, ailment: Finding) -> Fin
     (finding,) = await with_fix(context, workload, unwell, [ailment])
     if finding is ailment or not finding.steps:
         return None
-    advice = [Advice("to delete it", context.commands.unstick(*workload.ref.words))]
+    advice = [
+        Advice("to delete the pod, see this plan", context.commands.unstick(*workload.ref.words))
+    ]
     return replace(finding, state=State.BLOCKED, steps=[], advice=advice)
 
 

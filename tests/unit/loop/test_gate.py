@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from support import memory_containers as given
 from support import memory_workloads as running
 from support import objects
 from support.memory import ago
-from support.stuck import helm
+from support.stuck import helm, workloads
 
 WEB = "wait deploy/web -n shop"
 MISSING_TAG = {"reason": "ErrImagePull", "message": "manifest unknown"}
@@ -136,6 +137,16 @@ def test_broken_pod_that_the_rollout_replaces_is_no_reason_to_fail(world):
     took(world, WEB, 0)
 
 
+def test_broken_pod_that_nothing_replaces_ends_it_early(world):
+    target = workloads.outdated_pod(world)
+    pod = next(each for each in world.objects.values() if each["metadata"]["name"] == "db-2")
+    crash = {"state": given.waits("CrashLoopBackOff"), "lastState": given.ended(3)}
+    pod["status"]["containerStatuses"][0].update(crash, restartCount=4)
+
+    for line in (target, "sts db -n shop"):
+        assert took(world, f"wait {line}", 3)[0] < 30
+
+
 def test_paused_rollout_ends_it_whatever_its_pods_do(world):
     App(world, status={"replicas": 2}, paused=True)
 
@@ -158,6 +169,22 @@ def test_job_must_complete(world):
 
     assert 600 <= took(world, "wait job migrate -n shop", 3)[0] < 620
     took(world, "wait job migrate -n shop --timeout 1h", 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "limit"), [({}, 180), ({"kueue.x-k8s.io/queue-name": "batch"}, 600)]
+)
+def test_suspended_job_may_be_resumed(world, labels, limit):
+    job = world.add(objects.job("train", "shop", labels=labels))
+    job["spec"]["suspend"] = True
+
+    seconds, result = took(world, "wait job train -n shop", 3)
+
+    assert limit <= seconds < limit + 20
+    assert ("kubectl patch" in result.stderr) == (not labels)
+    done = [{"type": "Complete", "status": "True"}]
+    world.clock.after(100, lambda: job.update(status={"conditions": done}))
+    took(world, "wait job train -n shop", 0)
 
 
 def test_fifty_deployments_cost_under_two_requests_a_second(world):
@@ -186,6 +213,51 @@ def test_object_that_is_being_deleted_never_becomes_ready(world):
     world.add(objects.held("settings", "shop"), deleting=True)
 
     assert took(world, "wait cm settings -n shop", 3)[0] < 30
+
+
+class TestSelection:
+    def test_it_takes_all_that_match_and_no_other(self, world):
+        web, api, _ = App(world), App(world, "api"), App(world, "other", waiting=MISSING_TAG)
+        for app in (web, api):
+            app.top["metadata"]["labels"] = {"part-of": "shop"}
+        web.get_ready()
+        world.clock.after(40, api.get_ready)
+
+        seconds, result = took(world, "wait deploy,sts -l part-of=shop -n shop -o json", 0)
+
+        assert 40 < seconds < 50 and len(result.json["results"]) == 2
+        assert "no such name or tag" in world.command("wait deploy --all -n shop", 3).stderr
+        world.command("wait deploy -A", 3)
+
+    def test_no_match_is_an_error(self, world):
+        App(world).get_ready()
+
+        assert "nothing matches" in world.command("wait deploy -l app=typo -n shop", 1).stderr
+
+    def test_pod_may_be_replaced(self, world):
+        app = App(world)
+        world.clock.after(20, lambda: running.pod(world, app.replica_set, "web-1-b", ready=True))
+        world.clock.after(30, lambda: world.remove(app.pod))
+
+        assert took(world, "wait pod --all -n shop", 0)[0] > 30
+
+    def test_workload_that_goes_is_not_ready(self, world):
+        App(world, "api").get_ready()
+        app = App(world)
+        world.clock.after(20, lambda: world.remove(app.top))
+
+        world.command("wait deploy --all -n shop", 1)
+
+    def test_status_of_any_kind_counts(self, world):
+        oven = objects.manifest("Oven", "big", "shop", apiVersion="example.com/v1")
+        world.add(oven, conditions=[{"type": "Ready", "status": "False", "message": "no gas"}])
+
+        assert "no gas" in world.command("wait oven --all -n shop", 3).stderr
+
+    def test_releases(self, world):
+        helm._record(world, "deployed", helm._owned(App(world, waiting=MISSING_TAG).top))
+
+        assert "no such name or tag" in world.command("wait helm --all -n shop", 3).stderr
 
 
 class TestAnyKind:

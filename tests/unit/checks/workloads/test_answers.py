@@ -124,6 +124,11 @@ def test_scheduler_reason_comes_with_its_setting(world, owner, reason, spec, wor
             '"baseline:latest": host namespaces, privileged',
             True,
         ),
+        (
+            "ValidatingAdmissionPolicy 'p' denied request: serviceaccount \"ci\" not found",
+            "serviceaccount/ci does not exist",
+            False,
+        ),
         ("no PriorityClass with name high was found", "PriorityClass with name high", False),
     ],
 )
@@ -201,6 +206,43 @@ def test_old_crash_does_not_hide_a_failing_probe(world, owner):
     assert "readiness probe of container app (TCP port 80)" in cause(world).detail
 
 
+def test_probe_on_a_port_name_that_the_container_lacks(world, owner):
+    ports = [{"name": "http", "containerPort": 80}]
+    spec = {"readinessProbe": {"httpGet": {"port": "web"}}, "ports": ports}
+    given.pod(world, owner, given.runs(), container=spec)
+
+    assert "no port of that name, only http" in cause(world).detail
+
+
+def test_node_that_lacks_two_resources_is_not_two_nodes(world, owner):
+    pod = running.unschedulable(given.pod(world, owner, {}))
+    said = "0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient memory."
+    pod["status"]["conditions"][0]["message"] = said
+
+    assert "free; Insufficient memory" in cause(world).detail
+
+
+def test_pods_that_may_not_run_as_root_are_told_once(world, owner):
+    for name in ("web-1-a", "web-1-b"):
+        said = f'container has runAsNonRoot (pod: "{name}", container: app)'
+        given.pod(world, owner, given.waits("CreateContainerConfigError", said), name=name)
+
+    assert "and 1 more: container app cannot start" in world.command(WHY, 3).stderr
+
+
+@pytest.mark.parametrize("spec", [{"node": "typo"}, {"claim": "typo"}])
+def test_missing_node_or_claim_is_corrected_in_the_template(world, owner, spec):
+    running.pod(world, owner, **spec)
+
+    assert cause(world).advice[0].command == "kubectl edit deployment.apps/web -n shop"
+
+
+def test_daemon_set_that_fits_no_node_says_so(world):
+    running.workload(world, "DaemonSet", replicas=0)
+
+    assert "nodeSelector" in world.command("why daemonset web -n shop", 0).stdout
+
+
 def test_alike_pods_are_told_once_with_the_change_and_the_way_back(world):
     states.new_revision_crashes(world)
 
@@ -211,6 +253,22 @@ def test_alike_pods_are_told_once_with_the_change_and_the_way_back(world):
     assert "rollout undo deployment.apps/web -n shop --to-revision=1" in result.stderr
     assert "Cause:" not in result.stdout
     assert result.stdout.count("read its log") == 1
+
+
+@pytest.mark.parametrize("failing", ["old", "new"])
+def test_daemon_set_has_a_way_back_too(world, failing):
+    running.node(world)
+    counts = {"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "numberReady": 1}
+    agent = running.workload(world, "DaemonSet", "agent", status=counts)
+    old = objects.manifest("ControllerRevision", "agent-old", "shop", apiVersion="apps/v1")
+    world.add({**old, "revision": 4, "data": {"spec": agent["spec"]}})
+    agent["spec"]["template"]["spec"]["containers"][0]["image"] = "typo"
+    running.pod(world, agent, "agent-a", ready=True, labels={"controller-revision-hash": "old"})
+    given.crashing(world, agent, name="agent-b", labels={"controller-revision-hash": failing})
+
+    answer = world.command("why daemonset agent -n shop", 3).stderr
+
+    assert ("undo daemonset.apps/agent -n shop --to-revision=4" in answer) == (failing == "new")
 
 
 def test_healthy_conditions_and_stale_events_are_left_to_wide(world, owner):
@@ -270,3 +328,19 @@ def test_what_a_container_wrote_is_never_saved(world):
     assert "db-0" in saved
     assert "logged" not in saved
     assert "last-words" not in saved
+
+
+@pytest.mark.parametrize(
+    ("node", "left", "words"),
+    [
+        ("Unknown", 5, "node n1 is unreachable"),
+        ("True", 3000, "container app still runs; it is killed in"),
+        ("True", 20, "it is stopping"),
+    ],
+)
+def test_workload_says_why_its_old_pod_will_not_go_soon(world, node, left, words):
+    running.node(world, ready=node)
+    pod = given.pod(world, running.deployment(world)[1], given.runs())
+    pod["metadata"].update(deletionTimestamp=ago(-left), deletionGracePeriodSeconds=left + 5)
+
+    assert words in cause(world).detail
