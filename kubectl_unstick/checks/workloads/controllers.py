@@ -37,6 +37,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
     if is_healthy(workload) and not await _may_flap(context, workload):
         unplaced = workload.kind == DAEMON_SET and not counts.wanted
         return [healthy(workload, f"{counts}{f': {_NO_NODE}' * unplaced}")]
+    context.view.read_ahead(unwell_pods, workload.namespace)
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
         owned = await _replica_sets(context.view, workload)
