@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kubectl_unstick.kube.events import strings_in
-from kubectl_unstick.model.objects import Json, Object
+from kubectl_unstick.model.kinds import Kind
+from kubectl_unstick.model.objects import Json, Object, Ref
 
 _DEEPEST = 12
 _LONGEST_MESSAGE = 2000
@@ -106,6 +107,15 @@ def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
     if itself in found and found[itself].group in (None, obj.kind.group):
         del found[itself]
     return list(found.values())
+
+
+def needs_of(obj: Object, *kinds: Kind) -> Iterator[Ref]:
+    """What its spec cannot do without, of these kinds and in its own namespace."""
+    by_name = {kind.name: kind for kind in kinds}
+    for each in _in_field(obj, obj.get("spec"), "spec", "spec"):
+        is_input = not each.may_be_output or ".volumes." in each.source
+        if is_input and each.kind in by_name and each.namespace in ("", obj.namespace):
+            yield Ref(by_name[each.kind], obj.namespace, each.name)
 
 
 def is_same(mention: Reference, field: Reference) -> bool:
