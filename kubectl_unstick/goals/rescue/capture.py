@@ -6,7 +6,6 @@ import copy
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 
 from kubectl_unstick.checks.storage.lost import claim_for
 from kubectl_unstick.cluster.tasks import side_by_side
@@ -15,6 +14,7 @@ from kubectl_unstick.goals.rescue.saved import Part, SavedNamespace
 from kubectl_unstick.goals.rescue.volumes import lost_its_claim_with, volumes_of
 from kubectl_unstick.kube.crds import stored_in
 from kubectl_unstick.kube.pods import is_finished
+from kubectl_unstick.kube.references import needs_of
 from kubectl_unstick.kube.storage import BY_CLAIM_KIND, UNCLAIMED, claim_ref
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import (
@@ -48,15 +48,6 @@ _UNTOUCHED_FOR = 4.0
 _PODS_GO_FIRST = 33
 # It reports a pod that outlasts its grace period as a failure, but still waits for it.
 _ONLY_PODS_ARE_LATE = re.compile(r", 1 remaining: unexpected items still remain .*Resource=pods$")
-# The fields by which a pod names another object.
-_REFERENCES = {
-    "configMap": "configmap",
-    "configMapRef": "configmap",
-    "configMapKeyRef": "configmap",
-    "secret": "secret",
-    "secretRef": "secret",
-    "secretKeyRef": "secret",
-}
 _NOT_KEPT = (f"{OUR_NAME}/woken", "kubernetes.io/service-account.uid")
 _JOB_UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 # The words with which a status, of any kind, tells of work that has begun or ended.
@@ -273,23 +264,9 @@ def _note_losses(
         for owner in obj.owners
         if owner["uid"] not in uids and owner["apiVersion"] in ("apps/v1", "batch/v1")
     }
-    used = {name for obj in content for name in _named_in(obj.get("spec"))}
+    needs = (ref for obj in content for ref in needs_of(obj, SECRET, CONFIG_MAP))
+    used = set(map(str, needs)) - _ALWAYS_THERE
     unread = {gap.removesuffix("s") for gap in gaps}
     absent = sorted(name for name in (owners | used) - kinds if name.split("/")[0] not in unread)
     if absent:
         saved.lost.append(f"{some(absent, 20)}, which other objects name")
-
-
-def _named_in(value: object) -> Iterator[str]:
-    """The ConfigMaps and Secrets that a pod, or a template of one, cannot start without."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _named_in(item)
-    fields: Json = value if isinstance(value, dict) else {}
-    for key, item in fields.items():
-        if key in _REFERENCES and isinstance(item, dict) and not item.get("optional"):
-            name = item.get("name") or item.get("secretName")
-            elsewhere = "namespace" in item or name == _ROOT_CA
-            yield from [f"{_REFERENCES[key]}/{name}"] if name and not elsewhere else []
-        else:
-            yield from _named_in(item)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_unstick.checks.helm import hooks, manifests
@@ -10,27 +10,17 @@ from kubectl_unstick.checks.helm.releases import UNINSTALLED, Release, owns, rea
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if.deletion import cascade_flag, of_deleting
+from kubectl_unstick.kube.references import needs_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.forecast import Forecast, Prediction
-from kubectl_unstick.model.objects import Json, Object, Ref, dig
+from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.model.writes import Create
 from kubectl_unstick.safety.admission.probes import Reason, refusals
-
-# Where a pod's spec names what it cannot start without.
-_NEEDS = {
-    "configMap": (kinds.CONFIG_MAP, "name"),
-    "configMapRef": (kinds.CONFIG_MAP, "name"),
-    "configMapKeyRef": (kinds.CONFIG_MAP, "name"),
-    "secret": (kinds.SECRET, "secretName"),
-    "secretRef": (kinds.SECRET, "name"),
-    "secretKeyRef": (kinds.SECRET, "name"),
-    "persistentVolumeClaim": (kinds.CLAIM, "claimName"),
-}
 
 
 async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
@@ -124,7 +114,8 @@ async def _cannot_start(
     if not isinstance(spec, dict):
         return ""
     account = Ref(kinds.SERVICE_ACCOUNT, ref.namespace, spec.get("serviceAccountName") or "default")
-    for need in (account, *_needs(ref.namespace, spec)):
+    placed = Object(kinds.POD, {"metadata": {"namespace": ref.namespace}, "spec": spec})
+    for need in (account, *needs_of(placed, kinds.CONFIG_MAP, kinds.SECRET, kinds.CLAIM)):
         if need in gone and need not in made:
             return f"it needs {need}, which helm has deleted by then"
         if need not in made and await context.view.get(need, whole=False) is None:
@@ -139,13 +130,3 @@ async def _cannot_start(
     if refusal is None or refusal.reason is Reason.FORBIDDEN:
         return ""
     return f"its pod is refused: {refusal.said}"
-
-
-def _needs(namespace: str, value: Json | list[Json]) -> Iterator[Ref]:
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-        if key in _NEEDS and isinstance(inner, dict) and not inner.get("optional"):
-            kind, field = _NEEDS[str(key)]
-            if name := inner.get(field) or inner.get("name"):
-                yield Ref(kind, namespace, str(name))
-        elif isinstance(inner, (dict, list)):
-            yield from _needs(namespace, inner)
