@@ -40,6 +40,7 @@ class Listing:
         labels: str = "",
         fields: str = "",
         may_lag: bool = False,
+        revision: int = 0,
     ) -> None:
         self._client = client
         self._kind = kind
@@ -47,6 +48,7 @@ class Listing:
         self._whole = whole
         self._selectors = {"labelSelector": labels, "fieldSelector": fields}
         self._may_lag = may_lag
+        self._past = {"resourceVersion": revision, "resourceVersionMatch": "Exact"}
         self._token = ""
         self._size = _PAGE_SIZE
         self._pages = 0
@@ -72,6 +74,7 @@ class Listing:
     async def next_page(self) -> list[Object]:
         query = {"limit": self._size, "continue": self._token, **self._selectors}
         query.update(_ANY_VERSION if self._may_lag and not self._token else {})
+        query.update(self._past if self._past["resourceVersion"] and not self._token else {})
         given = {key: value for key, value in query.items() if value}
         url = f"{self._path}?{urlencode(given, errors='surrogateescape')}"
         can_shrink = self._size > _SMALLEST_PAGE_SIZE
