@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from kubectl_unstick.checks.storage.lost import claim_for
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View, required
+from kubectl_unstick.cluster.view import View, only_for_detail, required
 from kubectl_unstick.goals.rescue.saved import Part, SavedNamespace
 from kubectl_unstick.goals.rescue.volumes import lost_its_claim_with, volumes_of
 from kubectl_unstick.kube.crds import stored_in
@@ -39,6 +39,8 @@ from kubectl_unstick.model.objects import OUR_NAME, Condition, Json, Object, Ref
 from kubectl_unstick.model.text import some
 
 SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
+# How many writes to a Terminating namespace we look back over. Each pass may make one.
+_MOST_WRITES = 30
 _ROOT_CA = "kube-root-ca.crt"
 # Every namespace has these, so one that lacks them has been emptied.
 _ALWAYS_THERE = {"serviceaccount/default", f"configmap/{_ROOT_CA}"}
@@ -70,10 +72,17 @@ async def capture(view: View, name: str, earlier: SavedNamespace | None = None) 
         saved.uid = namespace.uid
         content, gaps = await _content(view, name)
         read_by = view.now + time.monotonic() - started
+        in_time = read_by < (namespace.deleted_at or 0) + _UNTOUCHED_FOR
+        in_time = in_time and not namespace.conditions
+        untouched = bool(earlier) or await _is_untouched(view, namespace, content, gaps, in_time)
+        pods = [] if in_time or earlier else await _pods_at_deletion(view, namespace)
+        # The older copy counts, since a pod that was killed reads as finished.
+        content = list({obj.uid: obj for obj in (*content, *(pods or []))}.values())
         _sort(saved, [namespace, *content])
         if not earlier:
-            untouched = await _is_untouched(view, namespace, content, gaps, read_by)
             _note_losses(saved, content, gaps, untouched=untouched)
+        if untouched and pods is None:
+            saved.maybe_lost.append("any pod without an owner that had stopped before this run")
     if not earlier:
         await _claims_from_volumes(view, namespace, saved)
         if not saved.uid:
@@ -93,6 +102,27 @@ async def _content(view: View, name: str) -> tuple[list[Object], list[str]]:
     unread = {kind.resource for kind, listed in zip(kinds, lists) if isinstance(listed, Unread)}
     gaps = unread.union((await stored_in(view, name)).gaps) - {EVENT.resource}
     return [obj for listed in lists for obj in listed or []], sorted(gaps)
+
+
+async def _pods_at_deletion(view: View, namespace: Object) -> list[Object] | None:
+    """Pods go first, and some at once. But a server keeps its past for about 5 minutes.
+
+    None if it has forgotten, or will not tell.
+    """
+    with only_for_detail():
+        for _ in range(_MOST_WRITES):
+            written = str(namespace.get("metadata.resourceVersion"))
+            if not written.isdecimal():
+                break
+            how = {"fields": f"metadata.name={namespace.name}", "revision": int(written) - 1}
+            before = await view.pick(NAMESPACE, lambda it: it, "", **how)
+            if not before or before[0].get("metadata.resourceVersion") == written:
+                break
+            if not before[0].deleting:
+                pods = await view.pick(POD, lambda it: it, namespace.name, revision=int(written))
+                return None if isinstance(pods, Unread) else [it for it in pods if not it.deleting]
+            namespace = before[0]
+    return None
 
 
 def _sort(saved: SavedNamespace, objects: list[Object]) -> None:
@@ -231,13 +261,13 @@ async def _claims_from_volumes(view: View, namespace: Object | None, saved: Save
 
 
 async def _is_untouched(
-    view: View, namespace: Object, content: list[Object], gaps: list[str], read_by: float
+    view: View, namespace: Object, content: list[Object], gaps: list[str], in_time: bool
 ) -> bool:
     """Whether it is proved that the deletion had taken nothing but pods when we had read all."""
     absent = _ALWAYS_THERE - {str(obj.ref) for obj in content}
     if any(f"{name.split('/')[0]}s" not in gaps for name in absent):
         return False
-    if read_by < (namespace.deleted_at or 0) + _UNTOUCHED_FOR and not namespace.conditions:
+    if in_time:
         return True
     # Read again, because the last pod may have stopped while we were reading the other kinds.
     pods = await view.pick(POD, lambda pod: pod.uid, namespace.name)

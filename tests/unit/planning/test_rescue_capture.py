@@ -6,14 +6,43 @@ from kubectl_unstick.goals.rescue.capture import capture
 from kubectl_unstick.goals.rescue.saved import Part
 from support import objects
 from support.memory import ago
+from support.memory_server import Request, failure
 from support.objects import manifest, owned_by
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
+def having(obj, **metadata):
+    return {**obj, "metadata": {**obj["metadata"], **metadata}}
+
+
 @pytest.fixture
-def namespace(world):
-    added = world.add(objects.namespace("shop"), deleting=True)
+def past(world, monkeypatch):
+    """The lists that the server remembers, by plural and revision. It was deleted at 20."""
+    shop = objects.namespace("shop")
+    lists = {
+        ("namespaces", "29"): [having(shop, resourceVersion="20", deletionTimestamp=ago(8))],
+        ("namespaces", "19"): [having(shop, resourceVersion="3")],
+        ("pods", "20"): [],
+    }
+    answer = world.answer
+
+    def remembering(method, url):
+        if "Exact" not in url:
+            return answer(method, url)
+        request = Request.parse(method, url)
+        key = request.kind.plural, request.query["resourceVersion"]
+        if key not in lists:
+            raise failure(410, "The resourceVersion for the provided list is too old.")
+        return {"items": lists[key]}
+
+    monkeypatch.setattr(world, "answer", remembering)
+    return lists
+
+
+@pytest.fixture
+def namespace(world, past):
+    added = world.add(having(objects.namespace("shop"), resourceVersion="30"), deleting=True)
     world.add(manifest("ConfigMap", "kube-root-ca.crt", "shop"))
     world.add(manifest("ServiceAccount", "default", "shop"))
     return added
@@ -157,3 +186,26 @@ def test_what_had_gone_or_is_unread_is_named(world, saved):
 
     assert found.lost == ["secret/login, statefulset/db, which other objects name"]
     assert all(word in " ".join(found.maybe_lost) for word in ("services", "begun"))
+
+
+def test_pods_are_saved_as_they_were_at_the_deletion(world, past, saved):
+    web = world.add(objects.workload("ReplicaSet", "web", "shop"))
+    made = objects.pod("web-1", "shop", ownerReferences=controlled_by(web))
+    pods = [made, objects.pod("gone", "shop"), objects.pod("killed", "shop")]
+    past["pods", "20"] = [having(each, uid=each["metadata"]["name"]) for each in pods]
+    world.add(past["pods", "20"][-1], deleting=True, phase="Failed")
+
+    found = saved()
+
+    assert sorted(names(found, Part.REST)) == ["Pod/gone", "Pod/killed", "ReplicaSet/web"]
+    assert (names(found, Part.BY_HAND), found.maybe_lost) == ([], [])
+
+
+@pytest.mark.parametrize("forgotten", [("namespaces", "19"), ("pods", "20")])
+def test_without_the_past_a_pod_may_be_lost(world, past, saved, forgotten):
+    world.add(objects.pod("db", "shop"), deleting=True)
+    del past[forgotten]
+
+    (doubt,) = saved().maybe_lost
+
+    assert "pod without an owner" in doubt
