@@ -132,6 +132,8 @@ def young_locks(plans: Iterable[Plan], now: float) -> list[str]:
 def awaited(plan: Plan) -> str:
     """What a plan without work is waiting for."""
     holders = plan.having(State.WAITING, State.FIXABLE)
+    # Steps that are all put off wait for one of the other findings.
+    holders.sort(key=lambda each: bool(each.steps) and not any(it.ready for it in each.steps))
     waiting = [each for each in holders if not each.children] or holders
     return _tell(plan, waiting[0]) if waiting else f"until {plan.goal}"
 

@@ -13,7 +13,9 @@ from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.kinds import NAMESPACE
 from kubectl_unstick.model.objects import Object
 from kubectl_unstick.run.history import History
+from kubectl_unstick.run.target import awaited
 from support import memory_states as given
+from support import memory_workloads as running
 from support import objects
 from support.memory import ago, causes
 from support.objects import manifest
@@ -146,3 +148,15 @@ def test_load_balancer_is_waited_for_before_any_risk_is_asked(world, saved, resc
     world.add(service, loadBalancer={"ingress": [{"hostname": "lb.example.invalid"}]})
 
     assert bool(rescue(mode=Mode.WRITE).risks) != waits
+
+
+def test_progress_names_the_pod_that_it_waits_for(world, saved, rescue):
+    namespace = objects.namespace(given.NAMESPACE, spec={"finalizers": ["kubernetes"]})
+    saved.add(Part.STATE, namespace)
+    world.add(namespace, deleting=True)
+    running.node(world)
+    pod = running.pod(world, None, "db", ready=True)
+    pod["metadata"].update(deletionTimestamp=ago(-20), deletionGracePeriodSeconds=30)
+    world.applied(rescue())
+
+    assert awaited(rescue(mode=Mode.WRITE)).startswith("pod/db: ")
