@@ -44,6 +44,8 @@ class ApiResources:
     versions: set[tuple[str, str]] = field(default_factory=set)
     # Those with the status subresource, which a controller is meant to write.
     with_status: set[Kind] = field(default_factory=set)
+    # Such as `all`.
+    categories: dict[str, list[Kind]] = field(default_factory=dict)
     # By group and name, a kind at each version that serves it. The preferred one is first.
     _named: dict[tuple[str, str], list[Kind]] = field(default_factory=dict)
 
@@ -127,7 +129,9 @@ class ApiResources:
                 short_names = tuple(resource.get("shortNames") or ())
                 verbs = frozenset(resource.get("verbs") or ())
                 served = Served(kind, resource.get("singularName", ""), short_names, verbs)
-                self.served.setdefault(kind, served)
+                if self.served.setdefault(kind, served) is served:
+                    for category in resource.get("categories") or ():
+                        self.categories.setdefault(category, []).append(kind)
                 self._named.setdefault((group, kind.name), []).append(kind)
                 below = {each["subresource"] for each in resource.get("subresources") or ()}
                 if "status" in below or f"{kind.plural}/status" in names:
