@@ -11,7 +11,7 @@ from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import Release
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.kube.managed_fields import FLUX_MANAGER
-from kubectl_unstick.model.errors import CannotTellError
+from kubectl_unstick.model.errors import CannotTellError, UsageError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref, dig
 from kubectl_unstick.model.options import Commands
@@ -52,7 +52,7 @@ def wrote(record: Record) -> bool:
 async def managing(view: View, release: Release) -> Flux | None:
     labelled = None
     if _API in str(release.latest.payload.get("manifest")):
-        with suppress(UnreadableRecordError, CannotTellError):
+        with suppress(UnreadableRecordError, CannotTellError, UsageError):
             heads = (entry.head for entry in await manifests.entries(view, release.latest))
             labelled = named_by(dig(head, ("metadata", "labels")) for head in heads)
     if not (wrote(release.latest) or labelled):

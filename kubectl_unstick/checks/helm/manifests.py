@@ -14,7 +14,7 @@ from kubectl_unstick.cluster.discovery import ApiResources
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View
 from kubectl_unstick.model import go_yaml
-from kubectl_unstick.model.errors import CannotTellError
+from kubectl_unstick.model.errors import CannotTellError, UsageError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json, Object, Ref, dig
 
@@ -36,10 +36,11 @@ class Document:
         try:
             return go_yaml.load(self.text)
         except go_yaml.InvalidYamlError as error:
+            if error.problem == go_yaml.TOO_MANY_ALIASES:
+                where = f"the manifest in {self.record.obj.ref.described}"
+                raise UsageError(f"{where} is refused: {error.problem}") from None
             # The parser's other words can quote a part of the record.
-            limit = f": {error.problem}" if error.problem == go_yaml.TOO_MANY_ALIASES else ""
-            problem = f"its manifest is not valid YAML{limit}"
-            raise UnreadableRecordError(self.record.obj, problem) from None
+            raise UnreadableRecordError(self.record.obj, "its manifest is not valid YAML") from None
 
     @cached_property
     def head(self) -> Any:
