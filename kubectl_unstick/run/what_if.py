@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubectl_unstick.checks.helm.records import UnreadableRecordError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, recording, required
 from kubectl_unstick.context import Mode
 from kubectl_unstick.goals.what_if import deletion, drain, uninstall
-from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.errors import CannotTellError, UsageError
 from kubectl_unstick.model.forecast import Forecast
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
@@ -42,7 +43,12 @@ async def _answer(session: Session) -> None:
         # Nobody sets Retain for the user.
         context = replace(context, intent=context.intent._replace(delete_volumes=True))
         with recording() as failed:
-            forecast = await _QUESTIONS[options.verb](context, targets)
+            try:
+                forecast = await _QUESTIONS[options.verb](context, targets)
+            except UnreadableRecordError as error:
+                raise CannotTellError(
+                    f"cannot read {error.record.ref.described}: {error}"
+                ) from None
         unread = sorted({each.resource for each in failed if each.may_hide_objects})
         return replace(forecast, unread=unread or forecast.unread)
 
@@ -65,11 +71,16 @@ async def _targets(session: Session, view: View) -> list[Ref]:
         raise UsageError("-f and -k are only for what-if delete")
     if not selection.selects:
         return await resolve_targets(session)
-    objects = []
+    categories, kinds = (await view.api_resources()).categories, []
     for typed, _ in selection.named():
-        kind = await kind_named(view, typed)
-        scope = "" if selection.all_namespaces or not kind.namespaced else session.namespace
-        objects += required(await view.objects(kind, scope, labels=selection.labels))
+        # To kubectl, a category outranks a type of the same name.
+        kinds += categories.get(typed) or [await kind_named(view, typed)]
+    scope = "" if selection.all_namespaces else session.namespace
+    lists = await side_by_side(
+        view.objects(kind, scope if kind.namespaced else "", labels=selection.labels)
+        for kind in dict.fromkeys(kinds)
+    )
+    objects = [obj for listed in lists for obj in required(listed)]
     view.remember(objects)
     return [obj.ref for obj in objects]
 

@@ -273,6 +273,7 @@ class Server:
                         "responseKind": {"kind": kind.name},
                         "scope": "Namespaced" if kind.namespaced else "Cluster",
                         "shortNames": _SHORT_NAMES.get(kind.plural, []),
+                        "categories": ["all"] * (kind in (kinds.SERVICE, *kinds.WORKLOADS)),
                         "verbs": ["get", "list", "create", "patch", "delete"],
                         "subresources": [{"subresource": "status"}] * (kind in self.with_status),
                     }

@@ -356,3 +356,13 @@ def test_the_work_grows_no_faster_than_the_namespace(world):
 
     calls("warm", 1)
     assert 10 * calls("small", 30) > calls("large", 300)
+
+
+@pytest.mark.parametrize(("types", "code"), [("all", 0), ("all,deploy,pvc", 4)])
+def test_a_category_stands_for_its_kinds(world, types, code):
+    given.bound(world, policy="Delete")
+    running.deployment(world)
+
+    answer = ask(world, f"delete {types} --all -n shop", code)
+
+    assert {"Deployment", "ReplicaSet"} <= {each["kind"] for each in answer["rest"]}

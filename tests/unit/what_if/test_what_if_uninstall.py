@@ -139,3 +139,11 @@ def test_remove_names_the_webhook_that_loses_its_last_pod(world):
     world.add(objects.webhooks("guard", "bakery", "secrets", ["CREATE"], client))
 
     world.command(f"{line} --dry-run", 4).mentions("webhookconfiguration/guard", "all its pods")
+
+
+def test_a_corrupt_record_is_not_a_bug_of_ours(world):
+    operator_release(world)
+    (record,) = (obj for ref, obj in world.objects.items() if ref.name.startswith("sh.helm."))
+    record["data"]["release"] = "AAAA"
+
+    world.command(f"what-if {UNINSTALL}", 5).mentions("corrupt")
