@@ -103,7 +103,8 @@ def page(
     spare, lines = rows - len(shown) - len(end), []
     for index, entry in enumerate(shown):
         tone, way = _way(entry.group, now)
-        head, why = f"{entry.number:2}. {_harm(entry.group)}", _why(entry.group)
+        harm, why = _harm(entry.group, brief=index >= spare), _why(entry.group)
+        head = f"{entry.number:2}. {harm}"
         if index < spare:
             lines += [_line(style, tone, head, way), _line(style, None, f"    {why}")]
         else:
@@ -118,9 +119,13 @@ def heading(style: Style, scan: Report) -> list[str]:
     return [marked(Tone.STRONG, title), *(_line(style, None, each) for each in left_out)]
 
 
-def _harm(group: Group) -> str:
+def _harm(group: Group, *, brief: bool = False) -> str:
+    """`brief` leaves room for the cause on the same line."""
     refs = list(group.down) or [plan.target for plan in group.plans]
-    what = located(some(list(map(str, refs)), 1), namespace_cell(refs, shown=True))
+    names = some([f"{ref.kind.name.lower()}/{ref.name}" for ref in refs], 1)
+    if brief and len(refs) > 1 and all(ref.kind == POD for ref in refs):
+        names = count(len(refs), "pod")
+    what = located(names, namespace_cell(refs, shown=all(ref.namespace for ref in refs)))
     since = age([finding for plan in group.plans for finding in plan.findings[:1]])
     has = "has" if len(refs) == 1 else "have"
     return f"{what} {has} no Ready pod" if group.down else f"{what}{since and f', {since}'}"

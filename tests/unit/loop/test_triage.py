@@ -125,3 +125,15 @@ def test_young_helm_lock_is_listed_and_needs_the_word(world):
     assert "Freed: 1 object helm/app" in unwrapped(
         world.command("triage", answers=["1", "skip", "y", "q"]).stdout
     )
+
+
+def test_one_line_has_room_for_the_cause(world):
+    old_deletions(world, 25)
+    running.node(world, ready="Unknown")
+    for letter in "ab":
+        pod = running.pod(world, None, f"worker-5fb466575-{letter * 5}")
+        pod["metadata"].update(deletionTimestamp=ago(600), deletionGracePeriodSeconds=30)
+
+    (screen,) = lists(world.command("triage", 3, answers=["q"]))
+
+    assert re.match(r"2 pods in shop, \w+: node n1 ", entries(screen)[1])
