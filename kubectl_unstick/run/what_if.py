@@ -20,6 +20,8 @@ from kubectl_unstick.run.selection import kind_named, resolve_targets
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 
+# A volume that we cannot read gets no Retain step.
+_ASK_FIRST = "have an administrator ask this too: what you may not read can hide a loss of data"
 _QUESTIONS = {
     "delete": deletion.forecast,
     "uninstall": uninstall.forecast,
@@ -50,7 +52,8 @@ async def _answer(session: Session) -> None:
                     f"cannot read {error.record.ref.described}: {error}"
                 ) from None
         unread = sorted({each.resource for each in failed if each.may_hide_objects})
-        return replace(forecast, unread=unread or forecast.unread)
+        way = [_ASK_FIRST] * bool(unread and forecast.way)
+        return replace(forecast, unread=unread or forecast.unread, way=[*way, *forecast.way])
 
     # Objects are deleted together, and may need each other. Nodes are drained one at a time.
     groups = [[ref] for ref in refs] if options.verb == "drain" else [refs]

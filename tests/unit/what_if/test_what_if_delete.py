@@ -366,3 +366,13 @@ def test_a_category_stands_for_its_kinds(world, types, code):
     answer = ask(world, f"delete {types} --all -n shop", code)
 
     assert {"Deployment", "ReplicaSet"} <= {each["kind"] for each in answer["rest"]}
+
+
+def test_a_way_past_an_unread_volume_starts_with_an_administrator(world):
+    given.bound(world, policy="Delete")
+    given.held(world, deleting=False)
+    world.forbid("persistentvolumes")
+
+    first = ask(world, "delete ns shop", 3)["way"][0]
+
+    assert "administrator" in first["text"]
