@@ -114,6 +114,9 @@ async def _hang(
         if today.state is ControllerState.STOPPED:
             cause = Cause.CONTROLLER_STOPPED
             told = holder = replace(holder, cause=cause, detail=today.detail, advice=today.advice)
+        elif await aftermath.lost_controller(obj, holder.finalizer):
+            # It is there today, so this is told as a race, and the way round needs no force.
+            return None
     # The garbage collector breaks a cycle by itself, unless both were deleted at once.
     if cause is Cause.OWNER_CYCLE and holder.since is None:
         return None

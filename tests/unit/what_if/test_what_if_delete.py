@@ -139,6 +139,9 @@ def test_a_controller_that_is_known_only_by_its_role(world, ready, code):
     assert ask(world, "delete deploy ovens-operator -n shop", 3)["breaks"] == {
         "a": "controller-goes"
     }
+    together = ask(world, "delete ns shop app", 3)
+    assert together["hangs"] == {"a": "controller-goes?"}
+    assert together["commands"][0].startswith("kubectl delete shard.")
 
 
 @pytest.mark.parametrize("part", ["deploy", "serviceaccount", "clusterrole", "clusterrolebinding"])
