@@ -206,6 +206,8 @@ FLEET = [
 WHAT_IF = [
     _choice("--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl."),
     _switch("--no-hooks", help="As in helm uninstall."),
+    _switch("--ignore-daemonsets", help="As in kubectl drain. It is always assumed."),
+    _switch("--delete-emptydir-data", help="The same. That data still counts as destroyed."),
     _value("-l", "--selector", metavar="SELECTOR", help="Take the objects with these labels."),
     _switch("--all", help="Take every object of the type, or every node."),
     _choice(

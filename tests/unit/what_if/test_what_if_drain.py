@@ -107,3 +107,9 @@ def test_an_eviction_that_a_webhook_sees_and_we_may_not_try(world):
     world.forbid("pods", "POST")
 
     ask(world, "drain n1", 5)
+
+
+def test_the_usual_flags_of_a_drain_can_be_pasted_and_accept_no_loss(world):
+    web(world, volumes=[{"name": "scratch", "emptyDir": {}}])
+
+    ask(world, "drain n1 --ignore-daemonsets --delete-emptydir-data", 4)
