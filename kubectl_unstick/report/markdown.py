@@ -14,6 +14,7 @@ from kubectl_unstick.model.text import some
 from kubectl_unstick.report.equivalents import equivalent
 from kubectl_unstick.report.history import ending
 from kubectl_unstick.report.tables import paragraphs
+from kubectl_unstick.run.consent import with_its_words
 
 _MEANINGS = {risk.value: text for risk, text in MEANINGS.items()}
 _STATUSES = {
@@ -50,7 +51,8 @@ def proposal(report: Report, options: Options) -> list[str]:
         ],
         "Causes": [
             f"- {code(each.cause.slug)}: {code(each.ref.described)}"
-            f"{each.held_by and f', held by {code(each.held_by)}'}: {code(each.detail)}"
+            f"{each.held_by and f', held by {code(each.held_by)}'}:"
+            f" {code(with_its_words(each))}"
             for _, _, each in report.findings.values()
             if each.state is not State.INFO
         ],

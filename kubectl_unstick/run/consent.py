@@ -103,13 +103,16 @@ def needs(plan: Plan) -> Needs:
     return Needs(plan.risks, tuple(plan.needed_flags), plan.offers)
 
 
+def with_its_words(finding: Finding) -> str:
+    """Its detail, and what the object itself says, for wherever consent is given or recorded."""
+    said = (each for each in quotes(finding.evidence) if each.rstrip(".") not in finding.detail)
+    return "; ".join([finding.detail, *said])
+
+
 def add_agreed(record: Json, plans: Sequence[Plan]) -> None:
     held: dict[tuple[str, str, str], dict[Ref, None]] = {}
     for root in (root for plan in plans for root in roots(plan)):
-        detail = "; ".join(
-            [root.detail, *(q for q in quotes(root.evidence) if q.rstrip(".") not in root.detail)]
-        )
-        held.setdefault((root.cause.slug, root.held_by, detail), {})[root.ref] = None
+        held.setdefault((root.cause.slug, root.held_by, with_its_words(root)), {})[root.ref] = None
     record.setdefault("causes", []).extend(
         {"cause": slug, "heldBy": held_by, "detail": detail, "objects": [r.described for r in refs]}
         for (slug, held_by, detail), refs in held.items()

@@ -198,3 +198,12 @@ def test_markdown_shows_a_dry_run_to_its_reviewer(world):
     assert "--allow in-use" in shown.stderr and "markdown" not in shown.stderr
     world.command(f"{target} --yes --allow in-use -o markdown", 2).mentions("needs --dry-run")
     assert not world.writes
+
+
+def test_markdown_shows_the_reviewer_what_the_object_says(world):
+    widget = objects.instance(given.crd(world), "one", "shop", finalizers=["gone.example/x"])
+    world.add(widget, deleting=True, message="final backup still running")
+
+    shown = world.command("widget one -n shop --dry-run -o markdown")
+
+    assert "final backup still running" in shown.stdout
