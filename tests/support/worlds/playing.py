@@ -119,7 +119,8 @@ def _offer(command, run):
     """The command that a refusal says would go ahead, unless it destroys more than was asked."""
     # Only the last run's plan is judged, so the refusal must have set off nothing.
     untouched = all(write.sets_retain for write in run.writes)
-    if not (command.insists and run.code == 4 and untouched):
+    # One that needs an administrator offers the user nothing.
+    if not (command.insists and run.code == 4 and untouched and _offered(run)):
         return None
     offer = command._replace(line=_offered(run)[-1])
     return offer if offer.has("--delete-volumes") == command.has("--delete-volumes") else None
