@@ -210,6 +210,8 @@ SELECTING_ANY = [
 WHAT_IF = [
     _choice("--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl."),
     _switch("--no-hooks", help="As in helm uninstall."),
+    _switch("--ignore-daemonsets", help="As in kubectl drain. It is always assumed."),
+    _switch("--delete-emptydir-data", help="The same. That data still counts as destroyed."),
     SELECTING_ANY[0],
     _switch("--all", help="Take every object of the type, or every node."),
     _choice(

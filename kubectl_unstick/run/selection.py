@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 
+from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.kube.crds import unserved
 from kubectl_unstick.model.errors import Exit, UsageError
@@ -59,19 +60,24 @@ async def resolve_targets(session: Session) -> list[Ref]:
 
 async def every_selected(session: Session, view: View) -> list[Ref]:
     """For commands where `-l`, `--all` and `-A` take every object that fits, as for kubectl."""
-    selection, refs = session.options.selection, []
+    selection, kinds = session.options.selection, []
+    scope = "" if selection.all_namespaces else session.namespace
+    categories = (await view.api_resources()).categories
     for typed, _ in selection.named():
-        kind = await kind_named(view, typed)
-        scope = "" if selection.all_namespaces or not kind.namespaced else session.namespace
+        # To kubectl, a category outranks a type of the same name.
+        kinds += categories.get(typed) or [await kind_named(view, typed)]
+
+    async def selected(kind: Kind) -> list[Ref]:
         if kind == RELEASE:
             from kubectl_unstick.planning.survey import suspects_of
 
-            refs += await suspects_of(view, kind, scope, selection.labels, every_release=True)
-        else:
-            objects = required(await view.objects(kind, scope, labels=selection.labels))
-            view.remember(objects)
-            refs += [obj.ref for obj in objects]
-    return refs
+            return await suspects_of(view, kind, scope, selection.labels, every_release=True)
+        where = scope if kind.namespaced else ""
+        objects = required(await view.objects(kind, where, labels=selection.labels))
+        view.remember(objects)
+        return [obj.ref for obj in objects]
+
+    return [ref for refs in await side_by_side(map(selected, dict.fromkeys(kinds))) for ref in refs]
 
 
 async def left_out(session: Session, view: View, plan: Plan) -> Outcome | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kubectl_unstick.checks.helm.records import UnreadableRecordError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, recording, required
 from kubectl_unstick.context import Mode
 from kubectl_unstick.goals.what_if import deletion, drain, uninstall
-from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.errors import CannotTellError, UsageError
 from kubectl_unstick.model.forecast import Forecast
 from kubectl_unstick.model.kinds import RELEASE
 from kubectl_unstick.model.objects import Ref
@@ -19,6 +20,8 @@ from kubectl_unstick.run.selection import every_selected, kind_named, resolve_ta
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 
+# A volume that we cannot read gets no Retain step.
+_ASK_FIRST = "have an administrator ask this too: what you may not read can hide a loss of data"
 _QUESTIONS = {
     "delete": deletion.forecast,
     "uninstall": uninstall.forecast,
@@ -42,9 +45,15 @@ async def _answer(session: Session) -> None:
         # Nobody sets Retain for the user.
         context = replace(context, intent=context.intent._replace(delete_volumes=True))
         with recording() as failed:
-            forecast = await _QUESTIONS[options.verb](context, targets)
+            try:
+                forecast = await _QUESTIONS[options.verb](context, targets)
+            except UnreadableRecordError as error:
+                raise CannotTellError(
+                    f"cannot read {error.record.ref.described}: {error}"
+                ) from None
         unread = sorted({each.resource for each in failed if each.may_hide_objects})
-        return replace(forecast, unread=unread or forecast.unread)
+        way = [_ASK_FIRST] * bool(unread and forecast.way)
+        return replace(forecast, unread=unread or forecast.unread, way=[*way, *forecast.way])
 
     # Objects are deleted together, and may need each other. Nodes are drained one at a time.
     groups = [[ref] for ref in refs] if options.verb == "drain" else [refs]

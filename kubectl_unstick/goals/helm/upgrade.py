@@ -40,7 +40,11 @@ async def plan(context: CheckContext, release: Release) -> Plan:
     with nullcontext() if explaining else only_for_detail():
         looks = status == "failed" and context.purpose is not Purpose.SURVEY
         trouble = await _unready(context, release) if looks else []
-    findings, notes, is_blocked = await outlook(context, release, has_trouble=bool(trouble))
+    # The unlock tells of the causes that it hides, such as an account that may not update.
+    has_trouble = bool(trouble) or any(
+        it.afterwards for it in context.earlier.of(Action.MARK_FAILED)
+    )
+    findings, notes, is_blocked = await outlook(context, release, has_trouble=has_trouble)
     if trouble and explaining:
         names = some(list(dict.fromkeys(str(each.ref) for each in trouble)), 3)
         failure = release.finding(Cause.HELM_WAITS_FOR, f"the next helm would wait for {names} too")

@@ -41,7 +41,10 @@ async def plan(context: CheckContext, target: Ref, saved: SavedNamespace | None 
     saved = saved or await capture(context.view, target.name)
     if not (saved.manifests or saved.ambiguous_claims):
         if namespace is None:
-            raise NotFoundError(f"{target} not found, and no volume or saved copy names it")
+            raise NotFoundError(
+                f"{target} not found, and no volume or saved copy names it. If the name is right,"
+                " its objects and its data are lost; only a backup can bring them back"
+            )
         return Plan(target, result="not being deleted; nothing to rescue")
     volumes = {volume for _, volume in restore.saved_claims(saved) if not saved.restored_uid}
     saved.is_back = namespace is not None and not namespace.deleting

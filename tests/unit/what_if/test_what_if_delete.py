@@ -139,6 +139,9 @@ def test_a_controller_that_is_known_only_by_its_role(world, ready, code):
     assert ask(world, "delete deploy ovens-operator -n shop", 3)["breaks"] == {
         "a": "controller-goes"
     }
+    together = ask(world, "delete ns shop app", 3)
+    assert together["hangs"] == {"a": "controller-goes?"}
+    assert together["commands"][0].startswith("kubectl delete shard.")
 
 
 @pytest.mark.parametrize("part", ["deploy", "serviceaccount", "clusterrole", "clusterrolebinding"])
@@ -356,3 +359,23 @@ def test_the_work_grows_no_faster_than_the_namespace(world):
 
     calls("warm", 1)
     assert 10 * calls("small", 30) > calls("large", 300)
+
+
+@pytest.mark.parametrize(("types", "code"), [("all", 0), ("all,deploy,pvc", 4)])
+def test_a_category_stands_for_its_kinds(world, types, code):
+    given.bound(world, policy="Delete")
+    running.deployment(world)
+
+    answer = ask(world, f"delete {types} --all -n shop", code)
+
+    assert {"Deployment", "ReplicaSet"} <= {each["kind"] for each in answer["rest"]}
+
+
+def test_a_way_past_an_unread_volume_starts_with_an_administrator(world):
+    given.bound(world, policy="Delete")
+    given.held(world, deleting=False)
+    world.forbid("persistentvolumes")
+
+    first = ask(world, "delete ns shop", 3)["way"][0]
+
+    assert "administrator" in first["text"]
