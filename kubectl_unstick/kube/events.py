@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.model.kinds import EVENT
-from kubectl_unstick.model.objects import Condition, Json, Object
+from kubectl_unstick.model.objects import Json, Object
 from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
@@ -18,13 +18,6 @@ _MOST_CONDITIONS = 12
 Keys = tuple[str, ...]
 
 _DEEPEST = 8
-_BAD_IF_TRUE = re.compile(
-    r"fail|error|degraded|stalled|pressure|problem|denied|conflict|invalid|deadlock"
-    r"|^not[a-z]|un(available|healthy|reachable|schedulable|ready)",
-    re.I,
-)
-# Either value of these is normal.
-_NEUTRAL = re.compile(r"ing$|paused|suspend|limited|disabled|allowed$", re.I)
 
 
 class Quote(str):
@@ -149,19 +142,3 @@ def strings_in(value: object, path: Keys, depth: int = _DEEPEST) -> Iterator[tup
     elif isinstance(value, list) and depth:
         for inner in value:
             yield from strings_in(inner, path, depth - 1)
-
-
-def worries(obj: Object) -> list[str]:
-    return [_line(each) for each in obj.conditions if _looks_wrong(each)]
-
-
-def _looks_wrong(condition: Condition) -> bool:
-    name, status = str(condition.get("type")), str(condition.get("status"))
-    if _BAD_IF_TRUE.search(name):
-        return status == "True"
-    return status in ("False", "Unknown") and not _NEUTRAL.search(name)
-
-
-def _line(condition: Condition) -> str:
-    said = condition.get("message") or condition.get("reason") or "no reason is given"
-    return excerpt(f"condition {condition.get('type')}={condition['status']}: {said}")

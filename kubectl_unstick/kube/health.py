@@ -2,6 +2,8 @@
 
 Each condition, state word, error and count is a sign with a weight. The heaviest signs decide,
 and among those the worst. So `Ready=True` outweighs a minor condition, but not `Degraded=True`.
+A weak sign is one that healthy objects show too. Beside the object's word that it is well, it
+means that we cannot tell.
 """
 
 from __future__ import annotations
@@ -59,6 +61,7 @@ class Sign(NamedTuple):
     source: str
     message: str = ""
     since: float | None = None
+    weak: bool = False
 
     def __str__(self) -> str:
         return excerpt(": ".join(filter(None, (self.source, self.message))))
@@ -87,6 +90,8 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
     status = obj.get("status", {"conditions": obj.conditions or obj.get("conditions")})
     status = status if isinstance(status, dict) else {"status": status}
     signs = [*_pauses(obj), *_kind_signs(obj, row), *_status_signs(obj, status, row)]
+    if any(it.verdict is Verdict.READY and it.weight >= _MAJOR and not it.weak for it in signs):
+        signs = [_doubted(it) if it.weak else it for it in signs]
     # A later Normal event is the controller's word that it has got past the warning.
     warnings = [
         Sign(Verdict.NOT_READY, _NOTE, "", event.text)
@@ -105,8 +110,18 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
             verdict = Verdict.NOT_READY
         elif all(value in (None, "", {}, []) for value in status.values()):
             verdict = Verdict.NO_STATUS
-    worries = [sign for sign in signs + warnings if sign.verdict is not Verdict.READY]
-    return Health(verdict, tuple(sorted(dict.fromkeys(worries), key=_vagueness)), since)
+    others = [sign for sign in signs + warnings if sign.verdict is not Verdict.READY]
+    return Health(verdict, tuple(sorted(dict.fromkeys(others), key=_vagueness)), since)
+
+
+def _doubted(sign: Sign) -> Sign:
+    return sign._replace(verdict=Verdict.CANNOT_TELL) if sign.verdict is Verdict.NOT_READY else sign
+
+
+def worries(obj: Object) -> list[str]:
+    """Each condition that tells of trouble, also if the others outweigh it."""
+    signs = (sign for each in obj.conditions for sign in _condition_signs(each, "", {}))
+    return [str(sign) for sign in signs if sign.verdict is Verdict.NOT_READY]
 
 
 def is_plainly_well(obj: Object) -> bool:
@@ -142,7 +157,8 @@ def is_behind(obj: Object) -> bool:
 
 
 def _observed(parts: Iterable[Mapping[str, Any]]) -> int:
-    return max(filter(None, (_number(it.get("observedGeneration")) for it in parts)), default=0)
+    """A negative one is a hash."""
+    return max([0, *(_number(it.get("observedGeneration")) for it in parts)])
 
 
 def _row(obj: Object) -> Json:
@@ -150,7 +166,7 @@ def _row(obj: Object) -> Json:
     return _KINDS.get(f"{kind.name}.{kind.group}".rstrip(".")) or _KINDS.get(kind.group, {})
 
 
-def _vagueness(sign: Sign) -> tuple[bool, ...]:
+def _vagueness(sign: Sign) -> tuple[int, ...]:
     """A pause explains the rest. A summary is mostly the symptom of something that it sums up."""
     return (
         sign.verdict is not Verdict.PAUSED,
@@ -158,6 +174,7 @@ def _vagueness(sign: Sign) -> tuple[bool, ...]:
         _mood(str(sign)) != "failed",
         sign.verdict is Verdict.CANNOT_TELL,
         sign.source.lower().removeprefix("condition ").partition("=")[0] in _WORDS["summaries"],
+        -sign.weight,
     )
 
 
@@ -170,6 +187,10 @@ def _split(text: str) -> tuple[str, ...]:
 def _mood(text: str) -> str:
     """The worst that its words say: `NotReady` is lacking, and `NoErrors` is good."""
     words, found = _split(text), set()
+    # `MigrationComplete` and `ConflictsResolved` are well. `FailedToComplete` is not.
+    if " " not in text and words and words[-1] in _WORDS["outcomes"]:
+        spoilt = any(it in _WORDS["spoilers"] or it in _WORDS["negations"] for it in words)
+        words = words if spoilt else words[-1:]
     for earlier, before, word in zip(("", "", *words), ("", *words), words):
         mood = _MOOD_OF.get(before + word) or _MOOD_OF.get(word, "")
         if not mood and word.startswith("un") and _MOOD_OF.get(word[2:]) in ("good", "done"):
@@ -183,7 +204,12 @@ def _mood(text: str) -> str:
 
 
 def _is_excuse(text: str) -> bool:
-    return "".join(_split(text)).endswith(tuple(_WORDS["excuses"]))
+    return _ends_in("excuses", text)
+
+
+def _ends_in(words: str, text: str) -> bool:
+    last = _split(text)[-3:]
+    return any("".join(last[start:]) in _WORDS[words] for start in range(len(last)))
 
 
 def _pauses(obj: Object) -> Iterator[Sign]:
@@ -217,15 +243,30 @@ def _status_signs(obj: Object, status: Json, row: Json) -> Iterator[Sign]:
     listed = [(path, depth, each) for path, depth, part in parts for each in _conditions(part)]
     seen = _observed([status, *(each for _, _, each in listed)])
     yield from _lag(obj, seen)
+    history = _history(_conditions(status))
     for path, depth, condition in listed:
+        is_old = (_observed([condition]) or seen) < seen or condition in history
         # An entry for a parent or listener that has left the spec can stay for ever.
-        if not depth or (_number(condition.get("observedGeneration")) or seen) >= seen:
-            yield from _condition_signs(condition, f" in {path}" if depth else "", aliases)
+        if not (depth and is_old):
+            for sign in _condition_signs(condition, f" in {path}" if depth else "", aliases):
+                sign = sign._replace(weak=sign.weak or is_old)
+                yield _doubted(sign) if condition in history else sign
     for path, depth, part in parts:
         yield from _field_signs(part, path, depth, aliases)
         # A budget that covers no pod is short of none.
         if depth < 2 and obj.kind not in _COUNTED and part.get("expectedPods") != 0:
             yield from _count_signs(part, path, depth)
+
+
+def _history(conditions: Sequence[Json]) -> Sequence[Json]:
+    """Some controllers add a true condition for each phase, and never take one back."""
+    if len(conditions) < 2 or any(_text(it.get("status")) != "True" for it in conditions):
+        return ()
+    *earlier, newest = sorted(conditions, key=lambda each: _since(each) or 0)
+    if _text(newest.get("type")).lower() not in _WORDS["arrivals"]:
+        return ()
+    past = (it for it in earlier if (_since(it) or 0) < (_since(newest) or 0))
+    return [it for it in past if _text(it.get("type")).lower() not in _WORDS["lasting"]]
 
 
 def _lag(obj: Object, seen: int) -> Iterator[Sign]:
@@ -237,7 +278,10 @@ def _lag(obj: Object, seen: int) -> Iterator[Sign]:
         sure = not writers or any(each.get("subresource") for each in writers)
         source = f"its status is for generation {seen}, and its spec is at {generation}"
         since = max(filter(None, edits), default=None)
-        yield Sign(Verdict.NOT_READY, _SUMMARY if sure else _MINOR, source, since=since)
+        # A controller that has written since the edit may just not keep the number up.
+        writes = (parse_time(it.get("time")) or 0 for it in writers if it.get("subresource"))
+        weak = since is not None and max(writes, default=0) > since
+        yield Sign(Verdict.NOT_READY, _SUMMARY if sure else _MINOR, source, "", since, weak)
 
 
 def _parts(part: Json, path: str, depth: int) -> Iterator[tuple[str, int, Json]]:
@@ -257,7 +301,7 @@ def _role(key: str) -> str:
     words = _split(key) or ("",)
     if words[-1] == "conditions":
         return "conditions"
-    if words[-1] in _WORDS["error_keys"] or (
+    if (words[-1] in _WORDS["error_keys"] and "on" not in words) or (
         words[0] in _WORDS["error_keys"] and words[-1] in _WORDS["message_keys"]
     ):
         return "error"
@@ -286,13 +330,21 @@ def _condition_signs(condition: Json, where: str, aliases: Json) -> Iterator[Sig
     if name and not meant:
         return
     verdict, weight = _judge(meant, status.lower(), aliases.get(reason, reason))
-    if where and verdict is not Verdict.NOT_READY:
+    is_remark = condition.get("severity") == "Info" and name.lower() not in _WORDS["summaries"]
+    if is_remark or (where and verdict is not Verdict.NOT_READY):
         weight = min(weight, _MINOR)
+    # With a name that we do not know, only its message can show that False is bad.
+    if verdict is Verdict.CANNOT_TELL and weight == _MINOR:
+        said = _text(condition.get("message"))
+        if _mood(said) in _WORRIES or (name.endswith("ed") and " " in said):
+            verdict = Verdict.NOT_READY
+    is_under_way = verdict is Verdict.NOT_READY and _mood(name) in ("busy", "done")
+    weak = weight < _FAILURE and (bool(where) or is_under_way)
     if verdict is Verdict.NOT_READY and (detail := _error(condition.get("errors"))):
         yield Sign(verdict, _NOTE, f"errors of condition {name}{where}", detail)
     if weight:
         source = f"condition {name}{'=' * bool(status)}{status}{where}"
-        yield Sign(verdict, weight, source, _message(condition), _since(condition))
+        yield Sign(verdict, weight, source, _message(condition), _since(condition), weak)
 
 
 @lru_cache(maxsize=8192)
@@ -303,7 +355,7 @@ def _judge(name: str, status: str, reason: str) -> tuple[Verdict, int]:
     # A condition without a status holds by being there.
     holds = status in ("true", "") or _mood(status) in ("good", "done")
     summary = name.lower() in _WORDS["summaries"]
-    remark = any(word in _WORDS["remarks"] for word in _split(name)[-1:])
+    remark = _ends_in("remarks", name)
     if mood == "paused":
         return (Verdict.PAUSED, _SUMMARY) if holds else nothing
     if remark or mood == "busy":
@@ -316,8 +368,10 @@ def _judge(name: str, status: str, reason: str) -> tuple[Verdict, int]:
         if holds:
             return Verdict.NOT_READY, _FAILURE if mood == "failed" else _MAJOR
         return (Verdict.READY, _MINOR) if status == "false" else nothing
-    if why == "failed" and (summary or not holds):
+    if why == "failed" and (mood == "done" or not holds):
         return Verdict.NOT_READY, _FAILURE
+    if why == "failed" and summary:
+        return Verdict.CANNOT_TELL, _SUMMARY
     if holds:
         return Verdict.READY, _SUMMARY if summary else _MINOR
     vital = summary or name.lower() in _WORDS["vitals"]
@@ -325,7 +379,13 @@ def _judge(name: str, status: str, reason: str) -> tuple[Verdict, int]:
         return Verdict.PAUSED, _SUMMARY
     if why in ("done", "paused") or _is_excuse(reason):
         return (Verdict.NOT_READY, _MAJOR) if vital else nothing
-    return Verdict.NOT_READY, _SUMMARY if vital else _MAJOR if mood else _MINOR
+    if vital:
+        return Verdict.NOT_READY, _SUMMARY
+    if mood and (why in _WORRIES or _ends_in("summaries", name) or _ends_in("vitals", name)):
+        return Verdict.NOT_READY, _MAJOR
+    if (mood and not _ends_in("modes", name)) or why in _WORRIES:
+        return Verdict.NOT_READY, _MINOR
+    return nothing if why == "good" or mood else (Verdict.CANNOT_TELL, _MINOR)
 
 
 def _field_signs(part: Json, path: str, depth: int, aliases: Json) -> Iterator[Sign]:
@@ -334,16 +394,18 @@ def _field_signs(part: Json, path: str, depth: int, aliases: Json) -> Iterator[S
     for key, value in part.items():
         role = _role(key)
         if role == "error" and (said := _error(value)):
-            # A `lastError` can outlive the trouble.
+            # An error can outlive the trouble, and a `lastError` is meant to.
             heavy = _MINOR if key.startswith("last") else weight
-            yield Sign(Verdict.NOT_READY, heavy, f"{path}.{key}", said, _since(_mapping(value)))
+            since = _since(_mapping(value))
+            yield Sign(Verdict.NOT_READY, heavy, f"{path}.{key}", said, since, weak=True)
         elif role in ("state", "flag") and (word := _text(value)):
             if role == "flag" and not isinstance(value, bool):
                 continue
             verdict, heavy = _judge_field(key, aliases.get(word, word), weight)
             explained |= verdict is not Verdict.READY and heavy > _NOTE
             if heavy:
-                yield Sign(verdict, heavy, f"{path}.{key} is {word}", _message(part), _since(part))
+                source, weak = f"{path}.{key} is {word}", depth > 0 and _mood(word) != "failed"
+                yield Sign(verdict, heavy, source, _message(part), _since(part), weak)
     if not explained and (said := _message(part)):
         if _mood(_text(part.get("reason")) or said) == "failed":
             yield Sign(Verdict.NOT_READY, _NOTE if depth else _MINOR, path, said)
@@ -397,7 +459,9 @@ def _error(value: object) -> str:
     """An error is text, a mapping with a message, or a list of those."""
     first = value[0] if isinstance(value, list) and value else value
     said = _message(first) if isinstance(first, dict) else first if isinstance(first, str) else ""
-    return "" if said.lower() in _WORDS["no_errors"] else said
+    is_none = re.sub(r"[ _.]", "", said.lower()) in _WORDS["no_errors"]
+    # A `lastFailure` may hold only its time.
+    return "" if is_none or parse_time(said) else said
 
 
 def _message(part: Json) -> str:

@@ -8,7 +8,8 @@ from kubectl_unstick.checks import finalizers
 from kubectl_unstick.checks.nodes import evictions
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.controllers.inventory import inventory
-from kubectl_unstick.kube.events import conditions, warnings, worries
+from kubectl_unstick.kube.events import conditions, warnings
+from kubectl_unstick.kube.health import worries
 from kubectl_unstick.kube.nodes import Node, drained_by, node_named, pods_on
 from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.kube.pods import is_finished

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
-from kubectl_unstick.kube.events import conditions, events_of, warnings, worries
+from kubectl_unstick.kube.events import conditions, events_of, warnings
+from kubectl_unstick.kube.health import worries
 from kubectl_unstick.model.actions import Effect
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, has_real_cause, settled, walk

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kubectl_unstick.kube.events import Event
-from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well
+from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well, worries
 from kubectl_unstick.kube.references import references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.kinds import Kind
@@ -49,6 +49,11 @@ STATUSES = {
         {"readyToUse": True},
         {"replicas": 2, "readyReplicas": 2},
         {"parents": [says("Accepted=True", "ResolvedRefs=True")]},
+        says("Ready=True", "ErrorBudgetAvailable=True", "ConflictsResolved=True"),
+        says("MigrationComplete=True", "UpdateAvailable=False", "Active=False"),
+        says("TLSConfigured=False NotConfigured", "BackupsEnabled=False", phase="Running"),
+        {"phase": "Streaming", "error": "No error", "onFailure": "Restart"},
+        {"phase": "ProvisioningComplete", "lastFailure": EARLY},
     ],
     NOT_READY: [
         says("Ready=False"),
@@ -65,7 +70,12 @@ STATUSES = {
         {"conditions": [{"type": "ComparisonError", "message": "no such repository"}]},
         {"conditions": {"ready": {"status": False}}},
         {"phase": "Ready", "health": "red"},
-        {"phase": "Running", "failureMessage": "the machine is gone"},
+        {"phase": "Running", "database": {"state": "Failed"}},
+        {"health": {"status": "Healthy"}, "sync": {"status": "OutOfSync"}},
+        says("Configured=True", failureMessage="the machine is gone"),
+        says("FailedToComplete=True"),
+        says("Finished=True Failed"),
+        says("Adopted=False Ignored nobody serves this zone"),
         {"state": "TIMED_OUT"},
         {"state": "Rebalancing"},
         {"state": "NotYetReady"},
@@ -80,6 +90,13 @@ STATUSES = {
     Verdict.CANNOT_TELL: [
         {"phase": "Purple"},
         says("Configured=True", phase="Purple"),
+        says("Configured=True", "Maintenance=False"),
+        # The evidence is mixed.
+        says("Ready=True", error="it failed once"),
+        says("Ready=True", "Completed=False"),
+        says("Ready=True", atProvider=says("Ready=False")),
+        says("Progressing=True", phase="Running"),
+        says("Ready=True UsingFallback"),
         {"observedGeneration": 1},
         {"kopf": {"progress": {}}, "create_fn": {"message": "hello"}},
     ],
@@ -163,6 +180,42 @@ def test_a_status_for_an_older_spec_is_no_proof():
     assert (health.verdict, health.since) == (NOT_READY, parse_time(LATE))
     # Without the subresource, writing the status raised the generation.
     assert health_of(make(status, generation=2, managedFields=[edit])).verdict is READY
+
+
+def test_a_number_that_the_controller_does_not_keep_up_is_no_alarm():
+    edit = {"time": EARLY, "fieldsV1": {"f:spec": {"f:size": {}}}}
+    writers = [edit, {"subresource": "status", "time": LATE}]
+    lagging = make(says("Ready=True", observedGeneration=1), generation=2, managedFields=writers)
+    assert health_of(lagging).verdict is Verdict.CANNOT_TELL
+    hashed = make(says("Ready=True", observedGeneration=-8347), generation=2)
+    assert health_of(hashed).verdict is READY
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "verdict"),
+    [
+        ("Failed=True", "Running=True", Verdict.CANNOT_TELL),
+        ("Running=True", "Failed=True", NOT_READY),
+        ("Degraded=True", "Available=True", NOT_READY),
+        ("Failed=True", "CleanedUp=True", NOT_READY),
+    ],
+)
+def test_a_log_of_phases_is_read_from_its_end(early, late, verdict):
+    status = says(early, late)
+    for condition, time in zip(status["conditions"], (EARLY, LATE)):
+        condition["lastTransitionTime"] = time
+    assert health_of(make(status)).verdict is verdict
+
+
+def test_a_condition_that_is_only_a_remark_is_no_alarm():
+    status = says("Ready=True", "Active=False TimedOut")
+    status["conditions"][1]["severity"] = "Info"
+    assert health_of(make(status)).verdict is READY
+
+
+def test_worries_are_told_beside_a_ready_condition():
+    node = make(says("Ready=True", "KernelDeadlock=True Hung", "DiskPressure=False"), kinds.NODE)
+    assert worries(node) == ["condition KernelDeadlock=True: Hung"]
 
 
 def test_an_entry_left_from_an_older_spec_is_ignored():
