@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from kubectl_unstick.kube.events import quotes
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
-from kubectl_unstick.model.findings import Finding, Plan, State
+from kubectl_unstick.model.findings import Finding, Plan, State, walk
 from kubectl_unstick.model.kinds import API_SERVICE, POD, WEBHOOK_CONFIGURATIONS, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.options import Options
@@ -78,7 +78,9 @@ def _keyed(root: Finding, above: Ref) -> Iterator[tuple[Hashable, Finding]]:
     """The deepest causes, each with what makes it the same as another of its sort."""
     below = [each for each in root.children if each.state is not State.INFO]
     if root.cause.is_ailment and below:
-        for each in below:
+        # A branch that only waits is no cause while there is another.
+        firm = [top for top in below if any(it.state is State.BLOCKED for _, it in walk([top]))]
+        for each in firm or below:
             yield from _keyed(each, root.ref)
     elif root.cause.is_shared or root.cause is Cause.NODE_NOT_READY:
         yield root.held_by, root
