@@ -150,6 +150,9 @@ def _ways(group: Group) -> list[str]:
 def _remedy(group: Group) -> list[str]:
     blocked = [finding for plan in group.plans for finding in plan.having(State.BLOCKED)]
     alike = [finding for finding in blocked if finding.cause == group.root.cause]
+    if group.root.cause.is_ailment:
+        # Another object's ailment is an entry of its own.
+        alike = [finding for finding in alike if finding.ref == group.root.ref]
     # Where only another cause blocks it, that one's advice is all there is.
     told = alike[:3] or ([] if group.commands else blocked[:1])
     advice = [*group.root.advice, *(line for finding in told for line in finding.advice)]
