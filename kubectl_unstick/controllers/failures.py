@@ -110,6 +110,7 @@ async def _not_found(context: CheckContext, obj: Object, match: re.Match[str]) -
         each
         for each in references_of(obj, [match.string])
         if each.name == match["name"] and each.kind.lower() in match.string.lower()
+        if not each.loose
     )
     ref = await _resolved(context.view, next(named, None))
     if ref is None:

@@ -120,7 +120,7 @@ def _doubted(sign: Sign) -> Sign:
 
 def worries(obj: Object) -> list[str]:
     """Each condition that tells of trouble, also if the others outweigh it."""
-    signs = (sign for each in obj.conditions for sign in _condition_signs(each, "", {}))
+    signs = (sign for it in obj.conditions for sign in _condition_signs(dict(it), "", {}))
     return [str(sign) for sign in signs if sign.verdict is Verdict.NOT_READY]
 
 

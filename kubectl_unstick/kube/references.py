@@ -14,7 +14,7 @@ _DEEPEST = 12
 _LONGEST_MESSAGE = 2000
 _SKIPPED = {"metadata", "history", "openAPIV3Schema"}
 _MESSAGE_KEY = re.compile(r"(message|msg|errors?|reason|description)$", re.I)
-_NAMING_KEY = re.compile(r"(\w+?)(?:Key)?(?:Ref|Reference|Name)s?")
+_NAMING_KEY = re.compile(r"(\w+?)(?:Key|Target)?(?:Ref|Reference|Name)s?")
 # The endings of field names that stand for another kind than they spell, such as `tlsSecret`.
 _KINDS = {
     "secret": "Secret",
@@ -44,6 +44,11 @@ _MENTIONS = [
     # deployment.apps/web
     rf"{_START}(?P<kind>[a-z]{{3,63}})\.(?P<group>{_GROUP})/(?P<name>{_NAME}){_END}",
 ]
+# Pod web-0, Pods resource web-0 in namespace shop. Any two words may look like this.
+_IN_PASSING = (
+    rf"{_START}(?!resource )(?={_TYPE} (?:resource )?(?P<name>{_NAME}){_END}"
+    rf"(?: in namespace (?P<namespace>{_NAME}))?)"
+)
 _INVENTORY_ID = rf"(?P<namespace>{_NAME})?_(?P<name>{_NAME})_(?P<group>{_GROUP}|)_(?P<kind>{_KIND})"
 
 
@@ -61,11 +66,17 @@ class Reference(NamedTuple):
     certain: bool
     # Whether a message names it, which makes it the likelier cause.
     mentioned: bool = False
+    # So slight a guess that it counts only if the object exists.
+    loose: bool = False
 
     @property
     def is_awaited(self) -> bool:
         """Whether the object says that it cannot go on without this one."""
         return self.mentioned or self.source.endswith(".dependsOn")
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self.source.startswith("spec")
 
     @property
     def may_be_output(self) -> bool:
@@ -93,8 +104,14 @@ def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
     for source, text in [*said, *(("an event", text) for text in events)]:
         for mention in mentions_in(obj, text, source):
             # A message often leaves out the namespace or the group that a field gives.
-            same = [each for each in by_name[mention.name] if is_same(mention, each)] or [mention]
-            mentions += [each._replace(mentioned=True) for each in same]
+            same = [each for each in by_name[mention.name] if is_same(mention, each)]
+            if not same and not (mention.loose and mention.name.isalpha()):
+                same = [mention]
+            for each in same:
+                group = mention.group if each.group is None else each.group
+                loose = mention.loose and each is mention
+                mentions.append(each._replace(group=group, mentioned=True, loose=loose))
+    mentions.sort(key=lambda each: each.loose)
     found: dict[tuple[str, ...], Reference] = {}
     for each in (*mentions, *fields):
         each = each._replace(namespace=each.namespace or obj.namespace)
@@ -143,7 +160,12 @@ def _named(obj: Object, value: Json, key: str, path: str) -> Iterator[Reference]
     stated = text("kind", _KIND)
     kind, name = stated or _kind_for(obj, key), text("name", _NAME)
     namespace = text("namespace", _NAME) or ""
-    if not kind or not name or (value.get("namespace") and not namespace):
+    if not name or (value.get("namespace") and not namespace):
+        return
+    if not kind:
+        # `cluster: {name: db}` may mean a kind of its own API group.
+        if not obj.kind.built_in and value.keys() <= {"name", "namespace"}:
+            yield Reference(key, obj.kind.group, namespace, name, path, False, loose=True)
         return
     version = text("apiVersion", rf"({_GROUP}/)?v\w+")
     groups = (text("group", f"{_GROUP}|"), text("apiGroup", f"{_GROUP}|"))
@@ -170,10 +192,12 @@ def _kind_for(obj: Object, key: str) -> str:
 
 
 def mentions_in(obj: Object, text: str, source: str = "") -> Iterator[Reference]:
-    found = (it for pattern in _MENTIONS for it in re.finditer(pattern, text[:_LONGEST_MESSAGE]))
+    patterns = (*_MENTIONS, _IN_PASSING)
+    found = (it for pattern in patterns for it in re.finditer(pattern, text[:_LONGEST_MESSAGE]))
     for match in sorted(found, key=lambda each: each.start()):
         kind, group = match["kind"].replace(" ", ""), match["group"]
         if kind.lower() == "dependency":
             kind, group = obj.kind.name, obj.kind.group
         namespace = match.groupdict().get("namespace") or ""
-        yield Reference(kind, group, namespace, match["name"], source, certain=False)
+        loose = match.re.pattern == _IN_PASSING
+        yield Reference(kind, group, namespace, match["name"], source, False, loose=loose)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -41,6 +42,14 @@ class Link(NamedTuple):
         return self.reference is not None and self.reference.is_awaited
 
     @property
+    def is_asked_for(self) -> bool:
+        return self.reference is not None and self.reference.is_asked_for
+
+    @property
+    def is_loose(self) -> bool:
+        return self.reference is not None and self.reference.loose
+
+    @property
     def is_acted_on(self) -> bool:
         """As the target of an autoscaler is. It must exist, but need not be well."""
         source = self.reference.source if self.reference and not self.is_awaited else ""
@@ -59,7 +68,7 @@ async def links_of(
         if each.kind in resources.with_status or not each.kind.built_in
     ]
     owned.sort(key=lambda each: -each.created_at)
-    owned = [each for each in owned if not _is_history(each, owned)]
+    owned = [it for it in owned if not (_is_history(it, owned) or await is_superseded(view, it))]
     mentioned = {ref for each, ref in named if each.mentioned}
     wanted: list[tuple[Reference | None, Ref | Object]] = [
         *(pair for pair in named if pair[0].mentioned),
@@ -81,6 +90,29 @@ async def links_of(
     return [it for it in links if it.reference or it.found is not None], len(wanted[most:])
 
 
+async def is_superseded(view: View, obj: Object) -> bool:
+    """Whether its owner has moved on to a later revision, and keeps this one as history."""
+
+    async def last_by_owner() -> dict[str | None, int]:
+        kin = await view.objects(obj.kind, obj.namespace, whole=False) or []
+        return {it.controller.get("uid"): _revision(it) for it in sorted(kin, key=_revision)}
+
+    if not (revision := _revision(obj)):
+        return False
+    last = await view.once(("last revision", obj.kind, obj.namespace), last_by_owner)
+    return revision < last.get(obj.controller.get("uid"), 0)
+
+
+def _revision(obj: Object) -> int:
+    """Owners number their attempts under their own kind's name: `certificate-revision`."""
+    owner = re.escape(obj.controller.get("kind", " "))
+    pattern = rf"(?i)(^|/){owner}(\..*/|-)?(revision|generation)$"
+    marks = {**obj.labels, **obj.annotations}.items()
+    return next(
+        (int(it[:18]) for key, it in marks if it.isdecimal() and re.search(pattern, key)), 0
+    )
+
+
 def _is_history(obj: Object, siblings: Sequence[Object]) -> bool:
     """A Job that has run again since, under a name that differs only in its last part."""
     stem = obj.name.rpartition("-")[0]
@@ -91,12 +123,18 @@ def _is_history(obj: Object, siblings: Sequence[Object]) -> bool:
 def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref | None:
     """None unless the server has just one kind that can be meant."""
 
-    def distance(kind: Kind) -> tuple[bool, ...]:
+    def distance(kind: Kind) -> tuple[int, ...]:
         # Many projects have a Cluster, and Knative has a Service.
         is_kin = project_of(kind.group) == project_of(obj.kind.group)
-        return not kind.built_in, kind.group != obj.kind.group, not is_kin
+        is_parent = is_kin and obj.kind.group.endswith(f".{kind.group}")
+        return not kind.built_in, kind.group != obj.kind.group, not is_parent, not is_kin
 
     called = [it for it in resources.called(reference.kind) if reference.group in (None, it.group)]
+    if not called and reference.source.endswith("Ref") and not reference.certain:
+        # `storeRef` may mean a SecretStore. Of several such kinds, the shortest is the plain one.
+        own = (it for it in resources.stored() if it.group == obj.kind.group and it != obj.kind)
+        alike = (it for it in own if it.name.endswith(reference.kind))
+        called = sorted(alike, key=lambda kind: len(kind.name))[:1]
     nearest = [kind for kind in called if distance(kind) == min(map(distance, called))]
     if len(nearest) != 1 or (nearest[0].namespaced and not reference.namespace):
         return None

@@ -6,12 +6,14 @@ on to what it owns and refers to. Of the causes found there, only the likeliest 
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 
 from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
-from kubectl_unstick.checks.status.links import Link, links_of
+from kubectl_unstick.checks.status.links import Link, is_superseded, links_of
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import in_full, required
 from kubectl_unstick.context import CheckContext
@@ -23,7 +25,8 @@ from kubectl_unstick.kube.references import references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy, walk
-from kubectl_unstick.model.objects import Object
+from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.model.waits import WaitFor
 
@@ -33,6 +36,7 @@ _MOST_CAUSES = 5
 _MOST_QUOTES = 4
 # If their own checks find nothing, they are well.
 _CHECKED_IN_FULL = (kinds.POD, kinds.NODE, *kinds.POD_CONTROLLERS)
+_SAYS_MISSING = re.compile(r"not ?found|not exist|n't exist|missing|no such|unknown|find", re.I)
 
 
 class _Odds(Enum):
@@ -62,6 +66,9 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
         return [] if has_other_words else _ready(obj, health)
     if health.verdict is Verdict.PAUSED:
         return [healthy(obj, f"it is paused: {'; '.join(map(str, health.signs[:_MOST_QUOTES]))}")]
+    is_named = not (context.selects or context.purpose is Purpose.SURVEY)
+    if not is_named and await is_superseded(context.view, obj):
+        return []
     finding = await _Walk(obj).unready(context, obj, health)
     if finding.state is State.INFO:
         return [finding] if context.is_target else []
@@ -101,8 +108,14 @@ def _as_advice(context: CheckContext, finding: Finding) -> Finding:
 
 class _Walk:
     def __init__(self, start: Object) -> None:
+        self._start = start.ref
         self._told = {start.ref.by_name}
         self._reads_left = _MOST_READS
+        self._blamed: set[Ref] = set()
+        # That a dependent names one of these, however far up, makes no circle.
+        self._owners: set[str] = set()
+        # Ends of chains that tell of no fault of their own.
+        self._waiting: set[Ref] = set()
 
     async def unready(self, context: CheckContext, obj: Object, health: Health) -> Finding:
         """Its state is INFO if it says nothing, and we find no reason for that."""
@@ -122,6 +135,8 @@ class _Walk:
             return replace(own, state=State.WAITING, children=causes)
         if causes and own.state is not State.INFO:
             return replace(own, children=causes)
+        if not health.tells_of_failure:
+            self._waiting.add(obj.ref)
         return _as_the_end(context, obj, own, verdict)
 
     async def _causes(
@@ -132,30 +147,66 @@ class _Walk:
         if len(context.path) >= _DEEPEST or not self._reads_left:
             return [] if is_silent else [_too_deep(context, obj)], []
         said = [each.text for each in await events_of(context.view, obj) if each.warning]
-        # That a silent object refers to a broken one does not show that it needs that one.
-        references = [] if is_silent else references_of(obj, said[:_MOST_QUOTES])
+        # That a silent object refers to a broken one does not show that it needs that one. But
+        # on the way down from one that is not ready, what its settings lack is worth telling.
+        is_start = obj.ref == self._start
+        references = [] if is_silent and is_start else references_of(obj, said[:_MOST_QUOTES])
+        if is_silent:
+            references = [it for it in references if it.is_asked_for and not it.may_be_output]
         links, left = await links_of(context.view, obj, references, self._reads_left)
         self._reads_left -= len(links)
+        links = [link for link in links if _may_explain(health, link)]
         found: dict[_Odds, list[Finding]] = {odds: [] for odds in _Odds}
         for link in links:
-            if len(found[_Odds.FIRM]) >= _MOST_CAUSES:
+            if sum(map(self._has_fault, found[_Odds.FIRM])) >= _MOST_CAUSES:
                 left += 1
             elif link.is_acted_on and health.tells_of_failure:
                 continue
             elif link.ref.by_name not in self._told or link.ref.uid in context.path:
                 odds, findings = await self._follow(context, obj, link)
                 found[odds] += (_marked(each, link) for each in findings)
+                self._blamed.update(each.ref.by_name for each in findings)
+            elif link.is_awaited and link.ref.by_name in self._blamed:
+                self._waiting.add(obj.ref)
         # A failure in its own words says more than another's silence.
-        if health.tells_of_failure:
-            del found[_Odds.SILENT]
-        causes = next(filter(None, found.values()), [])[:_MOST_CAUSES]
+        aside = found.pop(_Odds.SILENT) if health.tells_of_failure else []
+        causes = next(filter(None, found.values()), [])
         if is_silent:
-            causes = [each for each in found[_Odds.FIRM] if each.cause is not Cause.FAILED]
+            causes = [it for it in found[_Odds.FIRM] if it.cause is not Cause.FAILED]
+            causes = causes or [it for it in found[_Odds.SLIGHT] if not it.children]
+        causes = self._faults_first(causes, links)
+        left += len(causes[_MOST_CAUSES:])
+        causes = causes[:_MOST_CAUSES]
         self._told.update(each.ref.by_name for each in causes)
         remarks = [f"we did not follow {count(left, 'more link')}"] if left else []
+        remarks += (
+            Quote(f"{each.ref} refers to {ref}, which does not exist")
+            for each in aside
+            for ref in _lacks(each)[:1]
+        )
         if unread := [str(link.ref) for link in links if isinstance(link.found, Unread)]:
             remarks.append(Quote(f"the cause may be in {some(unread)}, which we could not read"))
         return [await with_deadlock(context, obj, each, links) for each in causes], remarks
+
+    def _has_fault(self, finding: Finding) -> bool:
+        return any(not (it.children or it.ref in self._waiting) for _, it in walk([finding]))
+
+    def _faults_first(self, causes: Sequence[Finding], links: Sequence[Link]) -> list[Finding]:
+        """A branch that only waits is no cause, if another one ends in a fault."""
+        born = {link.ref: link.found.created_at for link in links if link.found}
+        faults = [each for each in causes if self._has_fault(each)]
+
+        def counts(each: Finding) -> bool:
+            # It may be the next attempt, after those that have failed.
+            return each in faults or all(
+                it.ref.kind == each.ref.kind and born.get(it.ref, 0) < born.get(each.ref, 0)
+                for it in faults
+            )
+
+        def aside(each: Finding) -> Finding:
+            return replace(each, state=State.WAITING, advice=(), evidence=())
+
+        return [*filter(counts, causes), *(it.changed(aside) for it in causes if not counts(it))]
 
     async def _follow(
         self, context: CheckContext, obj: Object, link: Link
@@ -168,26 +219,47 @@ class _Walk:
         if isinstance(other, Unread) or (_owns(other, obj) and not link.is_awaited):
             return odds, []
         if other.uid in context.path:
-            return odds, _circle(obj, other) if link.is_awaited and not _owns(other, obj) else []
+            is_circle = link.is_awaited and not link.is_loose and other.uid not in self._owners
+            return odds, _circle(obj, other) if is_circle and not _owns(other, obj) else []
+        if _owns(obj, other):
+            self._owners.add(obj.uid)
         self._told.add(link.ref.by_name)
         if other.kind.built_in or other.deleting:
             findings = await _by_its_own_checks(context, other)
+            self._told.update(each.ref.by_name for _, each in walk(findings))
             if findings or other.kind in _CHECKED_IN_FULL:
                 return odds, findings
         health = await _health(context, other)
         if health.verdict is Verdict.PAUSED:
-            is_held_up = link.is_awaited or link.reference is None
-            return odds if is_held_up else _Odds.SILENT, [_paused(context, other, health)]
+            if not link.is_awaited:
+                # Owners keep their old sets, with no replicas.
+                is_part = link.reference is None and other.get("spec.replicas") != 0
+                odds = _Odds.SAID if is_part else _Odds.SILENT
+            return odds, [_paused(context, other, health)]
         has_status = await _has_status(context, other, health)
         if health.verdict is Verdict.READY or (other.kind.built_in and not has_status):
             return odds, []
         inner = replace(context, path=(*context.path, other.uid))
         finding = await self.unready(inner, other, health)
+        if health.verdict is not Verdict.NOT_READY and (lacks := _lacks(finding)):
+            is_said = link.is_awaited or any(it.name in str(obj.get("status")) for it in lacks)
+            finding = replace(finding, detail="it refers to something that is missing")
+            return _Odds.SAID if is_said else _Odds.SILENT, [finding]
         if finding.children or health.verdict is Verdict.NOT_READY:
             return odds, [finding]
         if odds is _Odds.SLIGHT or not has_status:
             return odds, []
         return _Odds.SAID if link.is_awaited else _Odds.SILENT, _suspected(finding, link, health)
+
+
+def _may_explain(health: Health, link: Link) -> bool:
+    if link.found is not None:
+        return health.verdict is Verdict.NOT_READY or link.reference is None
+    if link.is_loose:
+        return False
+    # What it has failed to create is missing too, but is not the cause.
+    says_missing = any(_SAYS_MISSING.search(sign.message) for sign in health.signs)
+    return link.is_asked_for or says_missing or not link.is_mentioned or not health.tells_of_failure
 
 
 async def _by_its_own_checks(context: CheckContext, obj: Object) -> list[Finding]:
@@ -251,23 +323,28 @@ def _too_deep(context: CheckContext, obj: Object) -> Finding:
 
 
 def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
-    reference = link.reference
     # What only its status lists is its own work, and missing because of the real cause.
-    is_asked_for = reference is not None and reference.source.startswith("spec")
+    reference, is_asked_for = link.reference, link.is_asked_for
     if not (reference and (reference.is_awaited or (is_asked_for and not reference.may_be_output))):
         return _Odds.SLIGHT, []
+    is_assumed = bool(link.ref.namespace) and not (is_asked_for or reference.certain)
     advice = f"create {link.ref.described}, or correct its name in {reference.source} of {obj.ref}"
     finding = Finding(
         link.ref,
         Cause.REFERENCE_MISSING,
         State.BLOCKED,
         "",
-        "it does not exist",
+        # A message seldom names the namespace, so say where we looked.
+        "it does not exist" + f" in namespace {link.ref.namespace}" * is_assumed,
         advice=[advice if is_asked_for else f"find out what should create {link.ref.described}"],
     )
     if reference.certain and is_asked_for:
         return _Odds.FIRM, [finding]
     return _Odds.SAID if reference.is_awaited else _Odds.SLIGHT, [finding]
+
+
+def _lacks(finding: Finding) -> list[Ref]:
+    return [each.ref for each in finding.children if each.cause is Cause.REFERENCE_MISSING]
 
 
 def _paused(context: CheckContext, obj: Object, health: Health) -> Finding:

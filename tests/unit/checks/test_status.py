@@ -161,6 +161,85 @@ def test_job_that_has_run_again_is_history(world):
     assert causes(world.plan(top)) == ["status-not-ready"]
 
 
+def test_earlier_revision_is_history(world):
+    top = oven(world)
+    for number, said in enumerate(("failed: too hot", "waiting for gas"), 1):
+        tray = add(world, "Tray", f"t{number}", unready(said), top)
+        tray["metadata"]["annotations"] = {"bakery.io/oven-revision": str(number)}
+
+    assert [name for name, _ in chain(world.plan(top))] == ["big", "t2"]
+    top["status"] = tray["status"] = READY
+    world.command("scan --unwell", 0)
+    world.command("why tray t1 -n shop", 3)
+
+
+def test_each_entry_of_a_scan_has_its_own_advice(world):
+    top = oven(world)
+    for name in ("left", "right"):
+        add(world, "Tray", name, unready(f"the {name} one is bent"), top)
+
+    assert world.command("scan --unwell", 3).stdout.count("describe tray.bakery.io/left") == 1
+
+
+def test_fault_outranks_a_branch_that_only_waits(world):
+    top = oven(world)
+    add(world, "Rack", "idle", unready("waiting for the door"), top)
+    add(world, "Door", "front", unready("failed to close"), top)
+    add(world, "Tray", "old", READY, top, replicas=0)
+
+    plan = world.plan(top)
+
+    assert [name for name, _ in chain(plan)] == ["big", "front", "idle"]
+    assert "idle" not in world.command("scan --unwell", 3).stdout
+
+
+def test_next_attempt_is_not_hidden_by_the_one_that_failed(world):
+    top = oven(world)
+    for name, age, said in (("first", 900, "failed: too hot"), ("next", 600, "waiting for gas")):
+        add(world, "Tray", name, unready(said), top)["metadata"]["creationTimestamp"] = ago(age)
+
+    assert chain(world.plan(top))[1][0] == "next"
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [('error: Secret "login" not found', "login"), ("error: no such size", "big")],
+)
+def test_what_its_settings_lack_is_the_cause_if_nothing_else_has_failed(world, said, answer):
+    add(world, "GasSupply", "main", {"users": 1}, secretRef={"name": "login"})
+    top = oven(world, said, supplyRef={"name": "main"})
+
+    assert chain(world.plan(top))[-1][0] == answer
+    assert "secret/login" in world.command("why oven big -n shop", 3).stdout
+
+
+def test_what_it_failed_to_create_is_not_blamed_for_being_missing(world):
+    top = oven(world, 'failed to create service "web": over the quota')
+
+    assert causes(world.plan(top)) == ["status-not-ready"]
+
+
+def test_name_in_passing_counts_only_if_it_exists(world):
+    top = oven(world, "waiting for tray left-1 to cool", rack={"name": "tall"})
+    add(world, "Rack", "other", READY)
+    add(world, "Tray", "other", READY)
+    assert causes(world.plan(top)) == ["status-not-ready"]
+
+    add(world, "Rack", "tall", unready("bent"))
+    assert chain(world.plan(top))[-1][0] == "tall"
+
+    add(world, "Tray", "left-1", unready("hot"))
+    assert chain(world.plan(top))[-1][0] == "left-1"
+
+
+def test_link_back_to_an_owner_further_up_is_no_circle(world):
+    top = oven(world)
+    rack = add(world, "Rack", "tall", unready("waiting"), top)
+    add(world, "Tray", "one", unready('no room in oven "big"'), rack)
+
+    assert [name for name, _ in chain(world.plan(top))] == ["big", "tall", "one"]
+
+
 def test_circle_is_named(world):
     first = add(world, "Layer", "a", unready("waiting"), dependsOn=[{"name": "b"}])
     add(world, "Layer", "b", unready("waiting"), dependsOn=[{"name": "a"}])

@@ -32,7 +32,8 @@ def found(events=(), **parts):
         ({"claimName": "a"}, ["PersistentVolumeClaim shop/a?"]),
         ({"dependsOn": [{"name": "a"}]}, ["Widget.example.test shop/a?"]),
         ({"secretRef": {"name": "a", "optional": True}}, []),
-        ({"target": {"kind": "Pod", "name": "../a"}, "ports": [{"name": "http"}]}, []),
+        ({"target": {"kind": "Pod", "name": "../a"}, "ports": [{"name": "http", "port": 1}]}, []),
+        ({"cluster": {"name": "a"}}, ["cluster.example.test shop/a?"]),
         ({"self": {"kind": "Widget", "name": "one"}}, []),
         # It may be the secret itself, which must not reach a request or the screen.
         ({"clientSecret": "abc123"}, []),
@@ -52,6 +53,7 @@ def test_fields(spec, expected):
         ("dependency 'ci/base' is not ready", ["Widget.example.test ci/base?"]),
         ("looking up service account ci/robot: gone", ["serviceaccount ci/robot?"]),
         ("deployment.apps/web created", ["deployment.apps shop/web?"]),
+        ("waiting for Pods resource web-0 in namespace ci", ["Pods ci/web-0?"]),
         ("cannot get https://git.example.invalid/Team/repo", []),
         ("there are 0/3 nodes", []),
     ],
