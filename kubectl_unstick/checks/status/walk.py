@@ -123,7 +123,8 @@ class _Walk:
         with_status = (await context.view.api_resources()).with_status
         owes_status = health.verdict is Verdict.NO_STATUS and obj.kind in with_status
         # One whose status we do not understand may be well, whatever its controller does now.
-        if not obj.kind.built_in and (owes_status or health.verdict is Verdict.NOT_READY):
+        needs_it = owes_status or health.verdict is Verdict.NOT_READY or is_behind(obj)
+        if needs_it and not obj.kind.built_in:
             verdict = await controller.controller_of(context, obj)
         if verdict and owes_status and await controller.has_gone(context, obj, verdict):
             return controller.gone(own)
@@ -279,7 +280,10 @@ def _in_its_own_words(context: CheckContext, obj: Object, health: Health) -> Fin
     if health.verdict is Verdict.NO_STATUS:
         return replace(finding, detail="its status is empty")
     if health.verdict is Verdict.CANNOT_TELL:
-        detail = "we do not understand its status" + "".join(f" ({it})" for it in said[:1])
+        heaviest = sorted(health.signs, key=lambda sign: -sign.weight)[:1]
+        if any(sign.weak for sign in heaviest):
+            return replace(finding, detail=f"it says that it is well, but also: {heaviest[0]}")
+        detail = "we do not understand its status" + "".join(f" ({it})" for it in heaviest)
         return replace(finding, detail=detail)
     return replace(
         finding,

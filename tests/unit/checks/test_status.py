@@ -49,6 +49,7 @@ def test_deepest_cause_is_the_answer_and_nothing_is_written(world, state, words)
         (unready("cold"), {}, 3, "cold"),
         (unready("cold"), {"suspend": True}, 0, "it is paused"),
         ({"celsius": 180}, {}, 5, "cannot tell"),
+        ({**READY, "error": "cold"}, {}, 5, "but also: status.error"),
     ],
 )
 def test_exit_code_follows_the_status(world, status, spec, code, words):
@@ -74,6 +75,15 @@ def test_empty_status_is_judged_by_its_controller(world, ready, code):
     result = world.command("why oven big -n shop", code)
 
     assert ("--replicas=1" in result.stdout) == (code == 3)
+
+
+def test_status_that_lags_while_its_controller_is_stopped_is_an_alarm(world):
+    metadata = add(world, "Oven", "big", {**READY, "observedGeneration": 1})["metadata"]
+    metadata["generation"], metadata["managedFields"][1]["time"] = 2, ago(60)
+    world.command("why oven big -n shop", 5)
+
+    installs.install(world, "worker", installs.writing("*", group=custom.GROUP), ready=0)
+    world.command("why oven big -n shop", 3)
 
 
 def test_controller_outside_the_cluster_shows_by_its_writes(world):
