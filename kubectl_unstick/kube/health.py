@@ -90,7 +90,8 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
     status = obj.get("status", {"conditions": obj.conditions or obj.get("conditions")})
     status = status if isinstance(status, dict) else {"status": status}
     signs = [*_pauses(obj), *_kind_signs(obj, row), *_status_signs(obj, status, row)]
-    if any(it.verdict is Verdict.READY and it.weight >= _MAJOR and not it.weak for it in signs):
+    firm = {it.verdict for it in signs if it.weight >= _MAJOR and not it.weak}
+    if Verdict.READY in firm and Verdict.NOT_READY not in firm:
         signs = [_doubted(it) if it.weak else it for it in signs]
     # A later Normal event is the controller's word that it has got past the warning.
     warnings = [
@@ -115,7 +116,9 @@ def health_of(obj: Object, events: Sequence[Event] = ()) -> Health:
 
 
 def _doubted(sign: Sign) -> Sign:
-    return sign._replace(verdict=Verdict.CANNOT_TELL) if sign.verdict is Verdict.NOT_READY else sign
+    if sign.verdict is not Verdict.NOT_READY:
+        return sign
+    return sign._replace(verdict=Verdict.CANNOT_TELL, weight=min(sign.weight, _SUMMARY), weak=True)
 
 
 def worries(obj: Object) -> list[str]:
@@ -249,7 +252,9 @@ def _status_signs(obj: Object, status: Json, row: Json) -> Iterator[Sign]:
         # An entry for a parent or listener that has left the spec can stay for ever.
         if not (depth and is_old):
             for sign in _condition_signs(condition, f" in {path}" if depth else "", aliases):
-                sign = sign._replace(weak=sign.weak or is_old)
+                sign = sign._replace(
+                    weak=sign.weak or (is_old and sign.verdict is Verdict.NOT_READY)
+                )
                 yield _doubted(sign) if condition in history else sign
     for path, depth, part in parts:
         yield from _field_signs(part, path, depth, aliases)
@@ -258,15 +263,20 @@ def _status_signs(obj: Object, status: Json, row: Json) -> Iterator[Sign]:
             yield from _count_signs(part, path, depth)
 
 
-def _history(conditions: Sequence[Json]) -> Sequence[Json]:
-    """Some controllers add a true condition for each phase, and never take one back."""
-    if len(conditions) < 2 or any(_text(it.get("status")) != "True" for it in conditions):
-        return ()
-    *earlier, newest = sorted(conditions, key=lambda each: _since(each) or 0)
-    if _text(newest.get("type")).lower() not in _WORDS["arrivals"]:
-        return ()
-    past = (it for it in earlier if (_since(it) or 0) < (_since(newest) or 0))
-    return [it for it in past if _text(it.get("type")).lower() not in _WORDS["lasting"]]
+def _history(conditions: Sequence[Json]) -> list[Json]:
+    """What dates from before the object became well. Some controllers never take it back."""
+    named = [(_text(each.get("type")).lower(), each) for each in conditions]
+    # A log has a true condition for each phase.
+    is_log = all(_text(each.get("status")) == "True" for each in conditions)
+    arrivals = (
+        _since(each) or 0
+        for name, each in named
+        if _text(each.get("status")) == "True"
+        and (name in _WORDS["summaries"] or (is_log and name in _WORDS["arrivals"]))
+    )
+    well = max(arrivals, default=0)
+    current = {*_WORDS["summaries"], *_WORDS["vitals"], *_WORDS["lasting"]}
+    return [each for name, each in named if name not in current and (_since(each) or well) < well]
 
 
 def _lag(obj: Object, seen: int) -> Iterator[Sign]:
@@ -339,7 +349,8 @@ def _condition_signs(condition: Json, where: str, aliases: Json) -> Iterator[Sig
         if _mood(said) in _WORRIES or (name.endswith("ed") and " " in said):
             verdict = Verdict.NOT_READY
     is_under_way = verdict is Verdict.NOT_READY and _mood(name) in ("busy", "done")
-    weak = weight < _FAILURE and (bool(where) or is_under_way)
+    weak = is_under_way or (bool(where) and verdict is not Verdict.CANNOT_TELL)
+    weak &= weight < _FAILURE
     if verdict is Verdict.NOT_READY and (detail := _error(condition.get("errors"))):
         yield Sign(verdict, _NOTE, f"errors of condition {name}{where}", detail)
     if weight:

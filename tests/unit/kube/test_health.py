@@ -73,6 +73,7 @@ STATUSES = {
         {"phase": "Running", "database": {"state": "Failed"}},
         {"health": {"status": "Healthy"}, "sync": {"status": "OutOfSync"}},
         says("Configured=True", failureMessage="the machine is gone"),
+        says("PodsHealthy=False", phase="Running", error="no room"),
         says("FailedToComplete=True"),
         says("Finished=True Failed"),
         says("Adopted=False Ignored nobody serves this zone"),
@@ -195,6 +196,8 @@ def test_a_number_that_the_controller_does_not_keep_up_is_no_alarm():
     ("early", "late", "verdict"),
     [
         ("Failed=True", "Running=True", Verdict.CANNOT_TELL),
+        ("Tested=False TestFailed", "Ready=True", Verdict.CANNOT_TELL),
+        ("Synced=False", "Ready=True", NOT_READY),
         ("Running=True", "Failed=True", NOT_READY),
         ("Degraded=True", "Available=True", NOT_READY),
         ("Failed=True", "CleanedUp=True", NOT_READY),
