@@ -8,11 +8,13 @@ from dataclasses import replace
 from kubectl_unstick.checks.storage import volumes
 from kubectl_unstick.checks.storage.bound import pinned
 from kubectl_unstick.checks.storage.volumes import describe_volume
+from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.verdict import driver_controller
 from kubectl_unstick.kube.binding import class_of, free_volumes, lost_pin, mismatches
 from kubectl_unstick.kube.events import warnings
 from kubectl_unstick.kube.nodes import Health, node_named
+from kubectl_unstick.kube.owners import ancestors
 from kubectl_unstick.kube.pods import scheduler_says, unwell_pods, unwell_since
 from kubectl_unstick.kube.storage import UNCLAIMED, claim_ref, volume_ref, volumes_naming
 from kubectl_unstick.model.actions import Action
@@ -250,7 +252,7 @@ async def _consumer(
     waiting = (await unwell_pods(context.view, claim.namespace)).waiting_for(claim.ref)
     placed = [pod for pod in waiting if pod.get("spec.nodeName")]
     if placed:
-        return _already_placed(context, claim, placed[0])
+        return await _already_placed(context, claim, placed[0])
     # After we unpin it, the pod's condition tells of the time before.
     if not waiting or context.earlier.did(Action.UNPIN):
         return None
@@ -268,14 +270,23 @@ async def _consumer(
     return Finding(claim.ref, Cause.UNSCHEDULABLE, State.BLOCKED, str(pod.ref), detail, since, said)
 
 
-def _already_placed(context: CheckContext, claim: Object, pod: Object) -> Finding:
+async def _already_placed(context: CheckContext, claim: Object, pod: Object) -> Finding:
+    why = "already has a node"
     delete = context.commands.kubectl("delete", *pod.ref.words)
+    advice = Advice("recreate the pod, with a nodeSelector in place of any nodeName", delete)
+    with only_for_detail():
+        above = await ancestors(context.view, pod)
+    # A new pod would get the same node from the template.
+    if pinning := [each.ref for each in above if each.get("spec.template.spec.nodeName")]:
+        why = f"gets its node from nodeName in the template of {pinning[-1]}"
+        edit = context.commands.kubectl("edit", *pinning[-1].words)
+        advice = Advice("replace that nodeName with a nodeSelector or node affinity", edit)
     return Finding(
         claim.ref,
         Cause.CONSUMER_ALREADY_PLACED,
         State.BLOCKED,
         str(pod.ref),
-        f"{pod.ref} already has a node, so the scheduler will never choose one for the claim",
+        f"{pod.ref} {why}, so the scheduler will never choose one for the claim",
         claim.created_at,
-        advice=[Advice("recreate the pod, with a nodeSelector in place of any nodeName", delete)],
+        advice=[advice],
     )

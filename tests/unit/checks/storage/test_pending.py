@@ -3,6 +3,8 @@
 import pytest
 
 from support import memory_states as given
+from support import memory_workloads as running
+from support import objects
 from support.memory import causes, is_blocked, risks, steps, written
 
 PINNED = {"volume.kubernetes.io/selected-node": "n1"}
@@ -126,3 +128,14 @@ def test_consumer_that_bypassed_the_scheduler_is_named(world):
     given.pod(world, phase="Pending")
 
     assert_only_explains(world.plan(given.claim(world, "Pending")), "consumer-already-placed")
+
+
+def test_node_name_in_a_template_is_blamed_there(world):
+    given.storage_class(world, mode="WaitForFirstConsumer")
+    given.node(world)
+    _, replica_set = running.deployment(world, pod=objects.pod_spec(nodeName="worker"))
+    pod = given.pod(world, phase="Pending")
+    pod["metadata"]["ownerReferences"] = running.controlled_by(replica_set)
+    given.claim(world, "Pending")
+
+    assert "kubectl edit deployment.apps/web" in world.command("why pvc data -n shop", 3).stdout
