@@ -134,7 +134,7 @@ def _dropped_version(context: CheckContext, crd: Ref, error: ApiError) -> Findin
         Cause.CRD_VERSION_DROPPED,
         State.BLOCKED,
         f"version {error.dropped_version} of {crd.name}",
-        "objects are still stored in that version, which the CRD no longer has",
+        f"objects are still stored in version {error.dropped_version}, which the CRD no longer has",
         evidence=[str(error)],
         advice=[Advice("put the version back without serving it, then run this again", patch)],
     )
