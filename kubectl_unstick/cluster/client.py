@@ -200,9 +200,9 @@ class Client:
                 outcome = str(reply.code)
                 self._idle.append(connection)
             finally:
-                self._log(
-                    f"{method} {url} {outcome} in {(time.monotonic() - started) * 1000:.0f}ms"
-                )
+                took = f"{(time.monotonic() - started) * 1000:.0f}ms"
+                part = ", metadata only" * ("Metadata" in headers.get("Accept", ""))
+                self._log(f"{method} {url} {outcome} in {took}{part}")
         if not self._greeted:
             self._set_clock(reply)
         return reply

@@ -4,6 +4,7 @@ bare_client.py FOLDER PORT free NAMESPACE    takes the finalizers off its Config
 bare_client.py FOLDER PORT list FILE         FILE has a JSON list of [URL, Accept header]
 """
 
+import gc
 import http.client
 import json
 import ssl
@@ -64,6 +65,8 @@ def list_all(client, file):
 
 
 def main(folder, port, work, argument):
+    # Parsing makes no cycles, and looking for them would only slow it.
+    gc.disable()
     tls = ssl.create_default_context(cafile=f"{folder}/ca.crt")
     tls.load_cert_chain(f"{folder}/admin.crt", f"{folder}/admin.key")
     {"free": free, "list": list_all}[work](Client(tls, port), argument)

@@ -1,6 +1,7 @@
 """`scan` of a large cluster beside the usual recipe, and of many small clusters."""
 
 import json
+import re
 
 from benchmarks import filling
 from benchmarks.distance import far_away
@@ -42,7 +43,7 @@ def large_cluster(bench):
         ):
             bench.row(name, work, each, recipe, time_ratio(each, recipe, most), memory(each))
     if bench.wants("scan-floor"):
-        bare = f"{bench.bare_client} list {_lists_of(cluster, run(SCAN, 3))}"
+        bare = f"{bench.bare_client} list {_lists_of_scan(bench)}"
         scan, floor = medians((run(SCAN, 3), bench.measure(bare)) for _ in range(9))
         assert int(floor.output) > 20_000
         work = "`scan`, beside a bare client"
@@ -63,17 +64,12 @@ def large_cluster(bench):
         bench.row("scan-x10", "200,000 objects", ours(), base)
 
 
-def _lists_of(cluster, scan):
-    """A file with the lists that it sent. The audit log does not say which asked for metadata."""
-
-    def accept(event):
-        is_custom = event["objectRef"].get("apiGroup", "").endswith(".example.org")
-        is_large = is_custom or event["objectRef"]["resource"] == "customresourcedefinitions"
-        return METADATA if is_large and "fieldSelector" not in event["requestURI"] else JSON
-
-    lists = [(it["requestURI"], accept(it)) for it in scan.requests if it["verb"] == "list"]
-    file = cluster.folder / "lists.json"
-    file.write_text(json.dumps(lists))
+def _lists_of_scan(bench):
+    """A file with the lists that it sends."""
+    log = bench.measure(f"{SCAN} -v 2>&1", 3).output
+    lists = re.findall(r"^GET (\S+\?\S+) 200 in \w+(, metadata only)?$", log, re.M)
+    file = bench.cluster.folder / "lists.json"
+    file.write_text(json.dumps([(url, METADATA if part else JSON) for url, part in lists]))
     return file
 
 

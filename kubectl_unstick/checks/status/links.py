@@ -64,7 +64,7 @@ async def links_of(
     named = [(each, ref) for each in references if (ref := _resolve(resources, obj, each))]
     owned = [
         each
-        for each in await _dependents(view, obj)
+        for each in await dependents(view, obj)
         if each.kind in resources.with_status or not each.kind.built_in
     ]
     owned.sort(key=lambda each: -each.created_at)
@@ -143,7 +143,7 @@ def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref 
     return Ref(nearest[0], reference.namespace if nearest[0].namespaced else "", reference.name)
 
 
-async def _dependents(view: View, owner: Object) -> list[Object]:
+async def dependents(view: View, owner: Object) -> list[Object]:
     async def no_survey() -> dict[str, list[Object]] | None:
         return None
 

@@ -13,10 +13,11 @@ from enum import Enum
 
 from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
-from kubectl_unstick.checks.status.links import Link, is_superseded, links_of
+from kubectl_unstick.checks.status.links import Link, dependents, is_superseded, links_of
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import in_full, required
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.controllers.inventory import inventory
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
 from kubectl_unstick.kube.events import Quote, events_of
 from kubectl_unstick.kube.health import Health, Verdict, health_of, is_behind
@@ -55,6 +56,9 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     obj = required(await in_full(context.view, given))
     if obj is None:
         return []
+    if not obj.kind.built_in and health_of(obj).verdict is Verdict.NOT_READY:
+        context.view.read_ahead(inventory)
+        context.view.read_ahead(dependents, obj)
     health = await _health(context, obj)
     if not await _has_status(context, obj, health):
         return []

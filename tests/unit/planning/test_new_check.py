@@ -19,15 +19,19 @@ OVEN = kinds.Kind("toys.example", "v1", "Oven", "ovens")
 JAMMED = {"jammed": "yes"}
 
 
-class ToyCheck(registry.Check):
-    async def explain(self, context, obj):
-        return [Finding(obj.ref, Cause.UNKNOWN, State.BLOCKED, "", "it is jammed")]
+async def jammed(context, obj):
+    return [Finding(obj.ref, Cause.UNKNOWN, State.BLOCKED, "", "it is jammed")]
+
+
+def use(monkeypatch, explain, load=registry.load):
+    monkeypatch.setattr(registry, "load", lambda name: explain if name == "toy" else load(name))
 
 
 @pytest.fixture(autouse=True)
 def row(monkeypatch, request):
     of = (kinds.SERVICE, kinds.STORAGE_CLASS, kinds.NAMESPACE, OVEN)
-    check = ToyCheck(of, lambda obj: "jammed" in obj.labels, "")
+    check = registry.Check(of, lambda obj: "jammed" in obj.labels, "toy")
+    use(monkeypatch, jammed)
     monkeypatch.setattr(registry, "CHECKS", (*registry.CHECKS, check))
     for name in ("checks_of", "inspected_kinds"):
         request.addfinalizer(getattr(registry, name).cache_clear)
@@ -65,14 +69,14 @@ def test_scan_asks_for_a_custom_kind_only_at_the_version_that_is_served(world, s
 
 
 def test_its_fix_outranks_its_children_and_words_the_result(world, monkeypatch):
-    async def explain(_, context, obj):
+    async def explain(context, obj):
         write = Edit((Change.of(obj, ("metadata", "labels", "jammed"), None),))
         below = Finding(obj.ref, Cause.UNEXPLAINED, State.BLOCKED, "", "it has no fix of its own")
         finding = Finding(obj.ref, Cause.UNKNOWN, State.FIXABLE, "", "jammed", goal="unjammed")
         step = step_on(obj, Action.RELABEL, "unjam it", write)
         return [replace(finding, children=[below], steps=[step])]
 
-    monkeypatch.setattr(ToyCheck, "explain", explain)
+    use(monkeypatch, explain)
     oven = manifest("Oven", "big", "shop", apiVersion="toys.example/v1", labels=JAMMED)
     world.add(oven, conditions=[{"type": "Ready", "status": "True"}])
 
