@@ -26,11 +26,12 @@ PLACEHOLDER_URL = "https://placeholder.invalid"
 
 # Every host takes the same wheels. PyYAML has no pure one, and works without its compiled part.
 WHEEL_TAGS = "--python-version 3.9 --implementation cp --abi cp39 --platform manylinux2014_x86_64"
-# kr8s imports these for features that we never call: its own session, whoami, object classes, exec,
-# port-forward, the synchronous API and the kubeconfig reader.
+# kr8s imports these for features that we never call: its own session and TLS, version checks,
+# whoami, object classes, exec, port-forward, the synchronous API and the kubeconfig reader.
 # The first is compiled code, and the others would only slow the start.
 STAND_INS = (
-    *("cryptography.py", "httpx.py", "httpx_ws.py", "kr8s/_auth.py"),
+    *("cryptography.py", "httpx.py", "httpx_ws.py", "kr8s/_auth.py", "ssl.py"),
+    *("kr8s/_constants.py", "packaging/__init__.py", "packaging/version.py"),
     *("anyio/__init__.py", "anyio/from_thread.py", "anyio/to_thread.py"),
     *("kr8s/_config.py", "kr8s/_objects.py", "kr8s/objects.py", "kr8s/asyncio/objects.py"),
     *("kr8s/_portforward.py", "kr8s/portforward.py", "kr8s/asyncio/portforward.py"),

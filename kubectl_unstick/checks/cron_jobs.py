@@ -7,8 +7,8 @@ from itertools import islice
 
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.pods import unwell_pods
-from kubectl_unstick.kube.schedules import forbids_runs, runs_between
-from kubectl_unstick.kube.workloads import job_state
+from kubectl_unstick.kube.schedules import runs_between
+from kubectl_unstick.kube.workloads import forbids_runs, job_state
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, Plan, State, healthy

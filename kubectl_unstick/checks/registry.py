@@ -12,10 +12,9 @@ from kubectl_unstick.cluster.view import in_full, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.nodes import is_unwell
 from kubectl_unstick.kube.pods import may_be_held
-from kubectl_unstick.kube.schedules import forbids_runs
 from kubectl_unstick.kube.storage import UNCLAIMED
 from kubectl_unstick.kube.webhooks import is_dead_api
-from kubectl_unstick.kube.workloads import lacks_pods
+from kubectl_unstick.kube.workloads import forbids_runs, lacks_pods
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kubectl_unstick.cli import k9s, plan_file
+from kubectl_unstick.cli import k9s
 from kubectl_unstick.cli.commands import ANY_TYPE, FLAGS, SUBCOMMANDS, Subcommand
 from kubectl_unstick.cli.flags import COMMON, CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
 from kubectl_unstick.model.config import Config
@@ -31,6 +31,9 @@ from kubectl_unstick.model.options import (
 )
 from kubectl_unstick.model.steps import FORCE
 from kubectl_unstick.model.text import suggestion, without_password
+
+if TYPE_CHECKING:
+    from kubectl_unstick.model.reviewed import ReviewedPlan
 
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _DRY_RUN = {**_TRUTH, "client": True, "server": True, "none": False}
@@ -151,6 +154,14 @@ def _read_verbosity(line: CommandLine, name: str, level: str | None, rest: Itera
     _read_switch(line, "--verbose", str(level is None or int(level) > 0))
 
 
+def _reviewed(file: str | None) -> ReviewedPlan | None:
+    if file is None:
+        return None
+    from kubectl_unstick.cli import plan_file
+
+    return plan_file.read(file)
+
+
 def _long(flag: click.Option) -> str:
     return next(name for name in flag.opts if name.startswith("--"))
 
@@ -245,7 +256,7 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         contexts=_contexts(values, connection),
         verb=line.verb,
         kept=values.get("kept", False),
-        reviewed=None if values.get("plan") is None else plan_file.read(values["plan"]),
+        reviewed=_reviewed(values.get("plan")),
         arguments=(
             *filter(None, (line.name, line.verb)),
             *line.operands,

@@ -1,4 +1,4 @@
-"""Starts the proxy while the heavy modules are imported: each takes a few tenths of a second."""
+"""Starts the proxy while the heavy modules are imported: each takes about a tenth of a second."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from contextlib import ExitStack, contextmanager
 
 from kubectl_unstick.cluster import kubeconfig
 from kubectl_unstick.cluster.proxy import Proxy
+
+# These are imported on first use, or earlier if we would only be waiting for kubectl.
+_OFTEN_NEEDED = ("kubectl_unstick.checks.finalizers", "tabulate", "kubectl_unstick.goals.free")
 
 
 @contextmanager
@@ -37,10 +40,14 @@ def proxy_for(
             cleanup.callback(proxy.close)
             return proxy
 
-        with importing(), ThreadPoolExecutor(1) as pool:
-            starting = pool.submit(start)
-            importlib.import_module("kubectl_unstick.cli.runner")
-            meanwhile()
-        proxy = starting.result()
+        with importing():
+            with ThreadPoolExecutor(1) as pool:
+                starting = pool.submit(start)
+                importlib.import_module("kubectl_unstick.cli.runner")
+                meanwhile()
+            proxy = starting.result()
+            for module in _OFTEN_NEEDED:
+                if proxy.is_starting():
+                    importlib.import_module(module)
         proxy.wait_until_serving()
         yield proxy

@@ -1,4 +1,7 @@
-"""The entry points. Every error becomes one line and an exit code here."""
+"""The entry points. Every error becomes one line and an exit code here.
+
+kubectl starts only once the arguments are read, so all that can wait is imported later.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
+from typing import Any
 
 from kubectl_unstick import __version__
 from kubectl_unstick.cli import arguments, commands
@@ -15,7 +19,6 @@ from kubectl_unstick.cli.console import STDERR, STDIN, STDOUT, Console
 from kubectl_unstick.model.errors import Exit, UnstickError, UsageError
 from kubectl_unstick.model.objects import OUR_NAME
 from kubectl_unstick.model.options import Purpose
-from kubectl_unstick.model.results import Report
 from kubectl_unstick.model.text import prefixed
 from kubectl_unstick.report.lines import Tone, marked
 
@@ -51,17 +54,20 @@ def _to_exit_code(argv: Sequence[str], line: arguments.CommandLine, console: Con
     try:
         code = _complete(argv[1:], console) if argv[:1] == ["__complete"] else _run(line, console)
     except UnstickError as error:
-        code = _end_early(Report(error=error), line, console)
+        code = _end_early(line, console, error=error)
     except _SignalError as interruption:
-        code = _end_early(Report(signal=interruption.args[0]), line, console)
+        code = _end_early(line, console, signal=interruption.args[0])
     if console.failure and code in set(Exit):
         _print_error(console.failure, console)
         return Exit.ERROR
     return code
 
 
-def _end_early(report: Report, line: arguments.CommandLine, console: Console) -> int:
+def _end_early(line: arguments.CommandLine, console: Console, **how: Any) -> int:
     """A program that reads our output learns of the failure in its own format."""
+    from kubectl_unstick.model.results import Report
+
+    report = Report(**how)
     if report.error:
         _print_error(report.error, console)
     if line.value("--output").lower() == "json":

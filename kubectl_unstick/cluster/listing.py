@@ -80,7 +80,7 @@ class Listing:
         query.update(_ANY_VERSION if self._may_lag and not self._token else {})
         query.update(self._past if self._past["resourceVersion"] and not self._token else {})
         given = {key: value for key, value in query.items() if value}
-        url = f"{self._path}?{urlencode(given, errors='surrogateescape')}"
+        url = f"{self._path}?{urlencode(given, safe='!=,', errors='surrogateescape')}"
         can_shrink = self._size > _SMALLEST_PAGE_SIZE
         try:
             page = await self._client.read(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import select
 import subprocess
 import tempfile
 import threading
@@ -21,9 +22,11 @@ from kubectl_unstick.model.text import excerpt
 
 _IGNORING_SIGNALS = ("/bin/sh", "-c", 'trap "" INT HUP; exec "$@"', "sh")
 # Its stdin is a pipe that only we hold, so the second read returns when we end, however we end.
+# With a second argument, the proxy may have a login plugin as its child.
 _WATCHDOG = """
 read -r proxy; read -r _
-[ -z "$proxy" ] || { kill -STOP "$proxy"; pkill -KILL -P "$proxy"; kill -KILL "$proxy"; }
+[ -z "$proxy" ] || [ -z "$2" ] || { kill -STOP "$proxy"; pkill -KILL -P "$proxy"; }
+[ -z "$proxy" ] || kill -KILL "$proxy"
 rm -rf "$1"
 """
 # kubectl's own log repeats what the replies tell us. Anything else comes from a login plugin.
@@ -55,7 +58,7 @@ class Proxy:
         folder = tempfile.mkdtemp(prefix="unstick-", dir=None if fits else "/tmp")
         self.socket = os.path.join(folder, "s")
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "sh", folder],
+            ["/bin/sh", "-c", _WATCHDOG, "sh", folder, "plugin" * bool(self.endpoint.login_plugin)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -88,6 +91,9 @@ class Proxy:
             if self._may_prompt:
                 with contextlib.suppress(OSError):
                     os.write(2, _LOG_LINE.sub(b"", chunk))
+
+    def is_starting(self) -> bool:
+        return not select.select([self._process.stdout], [], [], 0)[0]
 
     def wait_until_serving(self) -> None:
         """Blocks. kubectl prints one line once it listens."""

@@ -38,6 +38,9 @@ class Row(NamedTuple):
     checked: bool = False
 
 
+_UNKNOWN = Row()
+
+
 @cache
 def rows() -> list[Row]:
     """The most exact first."""
@@ -50,15 +53,17 @@ def rows() -> list[Row]:
 
 
 def row_for(kind: Kind, finalizer: str) -> Row:
-    return _row_for(kind.name, finalizer)
+    for row in _rows_of(finalizer):
+        if not row.kinds or kind.name in row.kinds:
+            return row
+    return _UNKNOWN
 
 
 @cache
-def _row_for(kind: str, finalizer: str) -> Row:
+def _rows_of(finalizer: str) -> list[Row]:
     # Compiling every pattern would slow each run, so the quick test comes first.
     likely = (row for row in rows() if all(it in finalizer for it in row.finalizer.split("*")))
-    matching = (row for row in likely if fnmatchcase(finalizer, row.finalizer))
-    return next((row for row in matching if not row.kinds or kind in row.kinds), Row())
+    return [row for row in likely if fnmatchcase(finalizer, row.finalizer)]
 
 
 @cache

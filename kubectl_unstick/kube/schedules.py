@@ -30,12 +30,6 @@ _NAMES = {
 _RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 6))
 
 
-def forbids_runs(cron_job: Object) -> bool:
-    """Whether an active Job keeps it from starting another."""
-    forbids = cron_job.get("spec.concurrencyPolicy") == "Forbid"
-    return bool(forbids and cron_job.get("status.active") and not cron_job.get("spec.suspend"))
-
-
 def runs_between(cron_job: Object, start: float, end: float) -> Iterator[float]:
     """After `start`, oldest first. The server has validated the schedule."""
     words = cron_job.get("spec.schedule").split()

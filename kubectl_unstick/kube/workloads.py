@@ -114,3 +114,9 @@ def drops_claim(stateful_set: Object, claim: str, replicas: int) -> bool:
         and claim.rpartition("-")[0] in stems
         and is_out_of_range(stateful_set, claim, replicas)
     )
+
+
+def forbids_runs(cron_job: Object) -> bool:
+    """Whether an active Job keeps it from starting another."""
+    forbids = cron_job.get("spec.concurrencyPolicy") == "Forbid"
+    return bool(forbids and cron_job.get("status.active") and not cron_job.get("spec.suspend"))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.objects import Ref
-from kubectl_unstick.model.reviewed import ReviewedPlan
 from kubectl_unstick.model.steps import Risk
 from kubectl_unstick.model.text import shell, suggestion
 from kubectl_unstick.model.waits import RELEASE_STUCK_AFTER, STUCK_AFTER
+
+if TYPE_CHECKING:
+    from kubectl_unstick.model.reviewed import ReviewedPlan
 
 
 def check_name(name: str, what: str) -> str:

@@ -6,7 +6,6 @@ whether it took effect. The same value is printed, probed, journalled and applie
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Union
 
 from kubectl_unstick.model.objects import OUR_NAME, Json, Object, Ref, dig
@@ -51,8 +50,7 @@ class Change(NamedTuple):
         return [test, {"op": "add", "path": pointer, "value": self.after}]
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """A JSON patch. Testing fields rather than resourceVersion lets it through on a busy object."""
 
     changes: tuple[Change, ...]
@@ -83,8 +81,7 @@ def _shows(change: Change, value: Any) -> bool:
     return all((item in now) == (item in after) for item in ours)
 
 
-@dataclass(frozen=True)
-class Delete:
+class Delete(NamedTuple):
     grace: int | None = None
     # DELETE can be conditional only on uid and resourceVersion, so we check these just before it.
     guards: tuple[Change, ...] = ()
@@ -110,7 +107,6 @@ class Delete:
         return bool(current.get("metadata.deletionGracePeriodSeconds") == self.grace)
 
 
-@dataclass(frozen=True)
 class Evict:
     """Deletes a pod only if its disruption budget agrees."""
 
@@ -130,9 +126,8 @@ class Evict:
         return current is None or current.deleting
 
 
-@dataclass(frozen=True)
-class Create:
-    manifest: Json = field(hash=False)
+class Create(NamedTuple):
+    manifest: Json
     # A namespace that is opened only so that its leftovers can be patched.
     delete_at_once: bool = False
 
@@ -146,8 +141,7 @@ class Create:
         return current is not None
 
 
-@dataclass(frozen=True)
-class Finalize:
+class Finalize(NamedTuple):
     """Takes names out of a namespace's spec.finalizers, which only PUT on /finalize can do."""
 
     before: tuple[str, ...]
@@ -168,8 +162,7 @@ class Finalize:
         return current is None or not set(self.remove) & set(current.get("spec.finalizers", []))
 
 
-@dataclass(frozen=True)
-class Exempt:
+class Exempt(NamedTuple):
     """Adds a CEL term to this run's one matchCondition on a webhook."""
 
     webhook: str
@@ -201,8 +194,7 @@ class Exempt:
         return -1, {}
 
 
-@dataclass(frozen=True)
-class Unexempt:
+class Unexempt(NamedTuple):
     """Removes a run's matchConditions by name, so that other people's edits survive."""
 
     run: str

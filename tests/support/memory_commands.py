@@ -106,7 +106,8 @@ def _cluster(server):
     def nothing(_):
         return None
 
-    idle = dict.fromkeys(("wait_until_serving", "is_logging_in", "revive", "close"), nothing)
+    quiet = ("is_starting", "wait_until_serving", "is_logging_in", "revive", "close")
+    idle = dict.fromkeys(quiet, nothing)
     return (
         patch.multiple(kubeconfig, read=lambda _: _KUBECONFIG, find_kubectl=lambda: "kubectl"),
         patch.multiple(Proxy, __init__=start, **idle),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.kube.events import events_of
 from kubectl_unstick.kube.nodes import node_named
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
@@ -38,10 +39,13 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         unplaced = workload.kind == DAEMON_SET and not counts.wanted
         return [healthy(workload, f"{counts}{f': {_NO_NODE}' * unplaced}")]
     context.view.read_ahead(unwell_pods, workload.namespace)
+    if chain.in_detail(context):
+        context.view.read_ahead(events_of, workload)
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
         owned = await _replica_sets(context.view, workload)
         creators, uids = list(filter(None, owned.values())), list(owned)
+        context.view.remember(creators)
     index = await unwell_pods(context.view, workload.namespace)
     pods = [pod for uid in uids for pod in index.of(uid)]
     flapping = [pod for uid in uids for pod in index.flapping.get(uid, [])]
