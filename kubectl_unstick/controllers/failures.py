@@ -16,7 +16,7 @@ from kubectl_unstick.kube.events import (
     status_writers,
     strings_in,
 )
-from kubectl_unstick.kube.health import Verdict, health_of
+from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well
 from kubectl_unstick.kube.references import Reference, references_of
 from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Unread
@@ -89,7 +89,8 @@ def _in_status(obj: Object, started: float) -> Iterator[Failure]:
         {key: value for key, value in status.items() if is_message_key(key)},
     ]
     for part in filter(_has_message, parts):
-        for sign in health_of(Object(obj.kind, {"metadata": {}, "status": part})).signs:
+        alone = Object(obj.kind, {"metadata": {}, "status": part})
+        for sign in () if is_plainly_well(alone) else health_of(alone).signs:
             if sign.verdict is not Verdict.NOT_READY or not sign.message:
                 continue
             if _FAILS.search(str(part if "conditions" in part else sign)):

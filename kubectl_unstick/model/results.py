@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubectl_unstick.model.errors import Exit, UnstickError, worst
 from kubectl_unstick.model.findings import (
@@ -17,10 +17,12 @@ from kubectl_unstick.model.findings import (
     also_deleted_by,
     walk,
 )
-from kubectl_unstick.model.forecast import Forecast
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice
+
+if TYPE_CHECKING:
+    from kubectl_unstick.model.forecast import Forecast
 
 
 class Status(str, Enum):
