@@ -37,7 +37,7 @@ _SLOW = (
 # Exceptions to that, and to the rule that a test with a control plane of its own is slow.
 _NEVER_SLOW = (
     # No other test deletes an APIService.
-    "tests/blockers/test_apiservices.py::*",
+    "tests/checks/test_apiservices.py::*",
     # These only read the built file, and any new import can break them.
     "*::test_is_small_and_pure",
     "*::test_left_out_packages_have_no_new_use",

@@ -102,6 +102,7 @@ CHECKS = (
         lambda deployment: extra_replica.LABEL in deployment.labels,
         "nodes.lone_replica:explain_left_over",
     ),
+    Check((kinds.SERVICE,), never, "services:explain", for_any_target=True),
     Check((kinds.NODE,), is_unwell, "nodes.drain:explain", for_any_target=True),
     Check((kinds.POD, *kinds.POD_CONTROLLERS), never, "withheld:explain", for_any_target=True),
     Check(ANY_KIND, never, "status.walk:explain", for_any_target=True, last_resort=True),
@@ -151,8 +152,8 @@ def _over_its_children(finding: Finding) -> Finding:
 @cache
 def inspected_kinds() -> list[Kind]:
     """Those that can be stuck without being deleted, so that their metadata is not enough."""
-    found = (kind for check in CHECKS if check.suspect is not is_deleting for kind in check.kinds)
-    return list(dict.fromkeys(found))
+    checks = (check for check in CHECKS if check.suspect not in (is_deleting, never))
+    return list(dict.fromkeys(kind for check in checks for kind in check.kinds))
 
 
 def is_suspect(obj: Object) -> bool:
