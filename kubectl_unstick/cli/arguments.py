@@ -273,6 +273,7 @@ def backup_dir(given: str | None) -> Path:
 
 def _intent(values: dict[str, Any]) -> Intent:
     # Each switch of an Intent has the name of its flag.
+    values = {**values, "names_only": values.get("output") == "name"}
     switches = [name for name, usual in Intent._field_defaults.items() if usual is False]
     return Intent(
         older_than=values["older_than"],

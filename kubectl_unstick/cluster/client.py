@@ -19,7 +19,10 @@ from kubectl_unstick.model.objects import Json, Object, Ref
 from kubectl_unstick.model.text import compact
 from kubectl_unstick.model.writes import Request
 
-IN_FLIGHT = 16
+# Enough to list every kind of a namespace in one round trip.
+IN_FLIGHT = 48
+# Of those, the writes, or the lists that cover every namespace. They cost the server far more.
+HEAVY_IN_FLIGHT = 16
 LARGEST_REPLY = 64 * 2**20
 # Longer than the 30s that one webhook may take to time out.
 REQUEST_TIMEOUT = 45.0

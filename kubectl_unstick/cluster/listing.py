@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from kubectl_unstick.cluster.client import IN_FLIGHT, JSON, LARGEST_REPLY, Client
+from kubectl_unstick.cluster.client import JSON, LARGEST_REPLY, Client
 from kubectl_unstick.cluster.errors import TOO_LARGE, ApiError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Object, Ref
@@ -25,8 +25,8 @@ _RESTARTS = 3
 _ANY_VERSION = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
-# So many reads by name take one round trip, and cost the server about as much as one page.
-_READS_PER_PAGE = IN_FLIGHT
+# So many reads by name cost the server about as much as one page.
+_READS_PER_PAGE = 16
 # How much is kept of objects that nobody has asked for yet, in characters.
 _SPARE = 4 * 2**20
 # In characters. Gateways commonly refuse a URL over 8 KiB.

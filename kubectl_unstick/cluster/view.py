@@ -16,7 +16,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kubectl_unstick.cluster.client import IN_FLIGHT, Client
+from kubectl_unstick.cluster.client import HEAVY_IN_FLIGHT, IN_FLIGHT, Client
 from kubectl_unstick.cluster.discovery import ApiResources, discover
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.listing import ByName, HeldObjects, Listing
@@ -165,7 +165,7 @@ class View:
         resources = await self.api_resources()
         sweep, versions = Sweep(dead_apis=resources.dead), Counter(g for g, _ in resources.versions)
         # Or the next page of a long list would queue behind every other kind, and come alone.
-        slots = asyncio.Semaphore(IN_FLIGHT)
+        slots = asyncio.Semaphore(IN_FLIGHT if namespace else HEAVY_IN_FLIGHT)
 
         def read(kind: Kind) -> Awaitable[list[Object] | Unread]:
             if keep is None:

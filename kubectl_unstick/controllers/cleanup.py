@@ -15,6 +15,7 @@ from kubectl_unstick.kube.events import Keys, strings_in
 from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET
 from kubectl_unstick.model.objects import Object, Ref, dig
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.steps import Risk
 
 _ANNOTATION = "annotation:"
@@ -54,6 +55,9 @@ class SkippedCleanup(NamedTuple):
 async def with_status(context: CheckContext, obj: Object) -> Object:
     """The whole object, if it can be read and may hold more than its metadata and its data."""
     if obj.whole or obj.kind in (CONFIG_MAP, SECRET):
+        return obj
+    # A status adds words and risks to a finding. It never changes what a scan calls stuck.
+    if context.purpose is Purpose.SURVEY and context.intent.names_only:
         return obj
     return await context.view.get(obj.ref) or obj
 

@@ -30,6 +30,9 @@ class Kind:
     plural: str
     namespaced: bool = field(default=True, compare=False)
 
+    def __hash__(self) -> int:
+        return hash(self.plural)
+
     @property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}".lstrip("/")

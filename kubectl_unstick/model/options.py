@@ -41,6 +41,8 @@ class Intent(NamedTuple):
     repair: bool = False
     remove: bool = False
     unwell: bool = False
+    # Only names will be printed, so nothing need be read that would only word a finding.
+    names_only: bool = False
     # Findings may carry what containers wrote.
     logs: bool = False
     # kubectl's --cascade, for `what-if`.

@@ -49,7 +49,8 @@ async def make_plan(planner: Planner, context: CheckContext, target: Ref) -> Pla
             if not context.selects:
                 raise
             plan = Plan(target, result=str(error))
-    plan = replace(plan, unread=frozenset(each for each in unread if each.may_hide_objects))
+    if unread:
+        plan = replace(plan, unread=frozenset(each for each in unread if each.may_hide_objects))
     return plan if plan.result else await with_leftovers(context, await _guard(context, plan))
 
 

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kubectl_unstick.cluster.client import IN_FLIGHT
+from kubectl_unstick.cluster.client import HEAVY_IN_FLIGHT
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import required
@@ -35,7 +35,7 @@ class Writer:
         self._session = session
         self._client = session.cluster.client
         self._journal = journal
-        self._slots = asyncio.Semaphore(IN_FLIGHT)
+        self._slots = asyncio.Semaphore(HEAVY_IN_FLIGHT)
         self._flying: set[asyncio.Task[dict[Step, Result]]] = set()
         self._stopping = False
 

@@ -10,7 +10,15 @@ from support.control_plane import ControlPlane
 ROWS = {
     single.patch_and_rescue: ["patch", "rescue"],
     scans.fleet: ["fleet"],
-    scans.large_cluster: ["scan", "scan-floor", "scan-unwell", "scan-far", "scan-pods", "scan-x10"],
+    scans.large_cluster: [
+        "scan",
+        "scan-table",
+        "scan-unwell",
+        "scan-floor",
+        "scan-far",
+        "scan-pods",
+        "scan-x10",
+    ],
     namespaces.one: ["ns", "floor", "ns-far", "ns-x10"],
     namespaces.many: ["ns-all"],
     questions.why_far_away: ["why-far"],

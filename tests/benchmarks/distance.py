@@ -15,7 +15,11 @@ ROUND_TRIP = 0.05
 def far_away(cluster, contexts=1):
     """Gives the environment for a kubeconfig whose contexts are far-0, far-1 and so on."""
 
+    # The loop holds its tasks only weakly.
+    connections = set()
+
     async def connect(client_reader, client_writer):
+        connections.add(asyncio.current_task())
         reader, writer = await asyncio.open_connection("127.0.0.1", cluster.port)
         await asyncio.gather(_pass_on(client_reader, writer), _pass_on(reader, client_writer))
 

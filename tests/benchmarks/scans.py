@@ -33,12 +33,18 @@ def large_cluster(bench):
     def ours(env=None, flag=""):
         return median([run(f"{SCAN} {flag}", 3, env) for _ in range(3)])
 
-    if bench.wants("scan", "scan-unwell"):
-        scan, unwell, recipe = medians(
-            (ours(), ours(flag="--unwell"), run(GET_EVERYTHING)) for _ in range(3)
+    def table():
+        measure = bench.median_of_3(SCAN.removesuffix(" -o name"), 3)
+        assert "1000" in measure.output
+        return measure
+
+    if bench.wants("scan", "scan-table", "scan-unwell"):
+        scan, told, unwell, recipe = medians(
+            (ours(), table(), ours(flag="--unwell"), run(GET_EVERYTHING)) for _ in range(3)
         )
         for name, work, each, most in (
-            ("scan", "20,000 objects", scan, 0.08),
+            ("scan", "20,000 objects, as names", scan, 0.08),
+            ("scan-table", "the same, with causes and risks", told, 0.08),
             ("scan-unwell", "the same, with `--unwell`", unwell, 0.25),
         ):
             bench.row(name, work, each, recipe, time_ratio(each, recipe, most), memory(each))

@@ -36,6 +36,13 @@ class TestOneNamespace:
         reads = cluster.our_requests(f"{objects.domain(ns)}/v1/namespaces/{ns}/")
         assert {each.verb for each in reads} == {"list"}
         assert "well-4" in reads[-1].uri
+        names = plugin.now(f"scan -n {ns} -o name", code=3).stdout.splitlines()
+        assert sum("/held-" in line for line in names) == 5
+        assert (
+            len(cluster.our_requests(f"{objects.domain(ns)}/v1/namespaces/{ns}/")) == len(reads) + 1
+        )
+        for number in range(5):
+            states.strip_finalizers(cluster, objects.instance(kind, f"held-{number}", ns))
         states.remove_crd(cluster, kind)
 
     def test_unread_is_not_healthy_and_does_not_hide_a_finding(self, cluster, plugin, ns):

@@ -20,6 +20,7 @@ from kubectl_unstick.model.objects import Object, Ref
 _SUSPECTS = "suspects by owner"
 # Jobs that were made within so many seconds are parts of one run.
 _ONE_BATCH = 30
+_MOST_AHEAD = 16
 
 
 class Link(NamedTuple):
@@ -64,7 +65,7 @@ async def links_of(
     named = [(each, ref) for each in references if (ref := _resolve(resources, obj, each))]
     owned = [
         each
-        for each in await dependents(view, obj)
+        for each in await _dependents(view, obj)
         if each.kind in resources.with_status or not each.kind.built_in
     ]
     owned.sort(key=lambda each: -each.created_at)
@@ -143,7 +144,7 @@ def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref 
     return Ref(nearest[0], reference.namespace if nearest[0].namespaced else "", reference.name)
 
 
-async def dependents(view: View, owner: Object) -> list[Object]:
+async def _dependents(view: View, owner: Object) -> list[Object]:
     async def no_survey() -> dict[str, list[Object]] | None:
         return None
 
@@ -151,6 +152,15 @@ async def dependents(view: View, owner: Object) -> list[Object]:
     if suspects is None:
         return (await dependents_of(view, owner))[0]
     return suspects.get(owner.uid, [])
+
+
+async def read_descendants(view: View, owner: Object) -> None:
+    """The nearest custom ones, together. The walk alone would take a round trip for each level."""
+    found = [owner]
+    for obj in found:
+        if len(found) <= _MOST_AHEAD and obj.namespace == owner.namespace:
+            found += [it for it in await _dependents(view, obj) if not it.kind.built_in]
+    await side_by_side(in_full(view, each) for each in found[:_MOST_AHEAD])
 
 
 def remember_suspects(view: View, objects: Iterable[Object]) -> None:

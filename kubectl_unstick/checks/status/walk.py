@@ -13,7 +13,7 @@ from enum import Enum
 
 from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
-from kubectl_unstick.checks.status.links import Link, dependents, is_superseded, links_of
+from kubectl_unstick.checks.status.links import Link, is_superseded, links_of, read_descendants
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.view import in_full, required
 from kubectl_unstick.context import CheckContext
@@ -58,7 +58,7 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
         return []
     if not obj.kind.built_in and health_of(obj).verdict is Verdict.NOT_READY:
         context.view.read_ahead(inventory)
-        context.view.read_ahead(dependents, obj)
+        context.view.read_ahead(read_descendants, obj)
     health = await _health(context, obj)
     if not await _has_status(context, obj, health):
         return []

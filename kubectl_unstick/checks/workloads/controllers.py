@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
-from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.events import events_of
 from kubectl_unstick.kube.nodes import node_named
@@ -43,7 +43,7 @@ async def explain(context: CheckContext, workload: Object) -> list[Finding]:
         context.view.read_ahead(events_of, workload)
     creators, uids = [workload], [workload.uid]
     if workload.kind == DEPLOYMENT:
-        owned = await _replica_sets(context.view, workload)
+        owned = await _replica_sets(context, workload)
         creators, uids = list(filter(None, owned.values())), list(owned)
         context.view.remember(creators)
     index = await unwell_pods(context.view, workload.namespace)
@@ -203,8 +203,9 @@ async def _failed_pods(context: CheckContext, job: Object) -> list[Finding]:
     return [each for pod in latest if not pod.deleting for each in await context.follow(pod)]
 
 
-async def _replica_sets(view: View, deployment: Object) -> dict[str, Object | None]:
+async def _replica_sets(context: CheckContext, deployment: Object) -> dict[str, Object | None]:
     """By uid. Only those that lack pods are kept whole."""
+    view = context.view
     scope = view.scope_for(deployment.namespace)
 
     def pick(each: Object) -> tuple[str, str, Object | None]:
@@ -212,7 +213,12 @@ async def _replica_sets(view: View, deployment: Object) -> dict[str, Object | No
 
     async def index() -> dict[str, dict[str, Object | None]]:
         by_owner: dict[str, dict[str, Object | None]] = defaultdict(dict)
-        for owner, uid, replica_set in await view.pick(REPLICA_SET, pick, scope) or []:
+        if scope and chain.in_detail(context):
+            # The advice to go back needs this list too.
+            picked = [pick(each) for each in await view.objects(REPLICA_SET, scope) or []]
+        else:
+            picked = await view.pick(REPLICA_SET, pick, scope) or []
+        for owner, uid, replica_set in picked:
             by_owner[owner][uid] = replica_set
         return by_owner
 
