@@ -59,7 +59,7 @@ class ProxyConnection(kr8s.asyncio.Api):
 
 
 class _SocketSession:
-    """In place of httpx's client, which would triple the CPU time of a request."""
+    """In place of httpx's client, which would double the CPU time of a request."""
 
     is_closed = False
 

@@ -35,7 +35,7 @@ def large_cluster(bench):
 
     def table():
         measure = bench.median_of_3(SCAN.removesuffix(" -o name"), 3)
-        assert "1000" in measure.output
+        assert f"and {len(held) - 2} more" in measure.output
         return measure
 
     if bench.wants("scan", "scan-table", "scan-unwell"):
