@@ -61,8 +61,6 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         report.outcomes += [
             target.outcome for target in targets if target.outcome and target.outcome.text
         ]
-        rescue.finish()
-        note_ignored(session)
         # A refusal or a dry run writes nothing, not even on behalf of an earlier run.
         tidy = bool(report.run) or (
             options.consent.yes and report.exit_code == Exit.OK and not options.consent.dry_run
@@ -71,6 +69,9 @@ async def unstick(session: Session, planner: Planner, refs: Sequence[Ref]) -> No
         agreed = [step for target in targets if target.agreed for step in target.shown or ()]
         clean = await cleanup.give_back(session, journal, _exemptions(session, interrupted), agreed)
         await _account_for_volumes(session, journal, targets, resumed)
+        # After the last write, so that a run which is cut off there still tells what to do next.
+        rescue.finish()
+        note_ignored(session)
         journal.close(report.exit_code, in_order=clean and report.exit_code == Exit.OK)
     named = {ref.by_name for ref in refs}
     for run in interrupted if clean and report.exit_code == Exit.OK else ():

@@ -353,7 +353,7 @@ JOBS = {
     leftovers: "reopen remove-finalizers",
     volume_rescue: "retain remove-finalizers create",
     claim_rescue: "retain set-claim-ref remove-finalizers create",
-    namespace_rescue: "retain set-claim-ref create repair-managers",
+    namespace_rescue: "retain set-claim-ref create repair-managers unlabel",
     webhook_deadlock: "exempt wake unexempt",
     drain: "add-replica evict drop-replica",
     claim_removal: "retain delete",
