@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
-      sha256: "92369eb20f7612c01437dcd997e6dd7166959db33e482c540c9cd5eeb3211d50"
+      sha256: "eb535d9a1b05be726105ae5d807319e498ad3819430d049388ad609b6a8f8006"
       bin: kubectl-unstick
