@@ -41,7 +41,7 @@ async def explain(context: CheckContext, release: Release, made: Sequence[Object
     able = {name: it for name, it in roles.items() if all(_granting(it, *each) for each in needed)}
     # One that was given these rights in this very namespace is the likelier deployer.
     likely = {name: able[name] for name in able if name in local} or {
-        name: held for name, held in able.items() if not any(map(_is_a_controllers, held))
+        name: held for name, held in able.items() if _deploys_anywhere(held)
     }
     findings = [
         _of_role(context, account, _granting(held, "create", record.kind)[0], record.kind)
@@ -90,6 +90,12 @@ def _granting(roles: Sequence[Object], verb: str, kind: Kind) -> list[Object]:
         return fits and not rule.get("resourceNames")
 
     return [role for role in roles if any(map(grants, role.get("rules", [])))]
+
+
+def _deploys_anywhere(roles: Sequence[Object]) -> bool:
+    """A small chart needs few rights, and many accounts have those for other work."""
+    may_deploy = _granting(roles, "create", kinds.DEPLOYMENT)
+    return bool(may_deploy) and not any(map(_is_a_controllers, roles))
 
 
 def _is_a_controllers(role: Object) -> bool:

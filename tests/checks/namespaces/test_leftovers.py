@@ -102,7 +102,7 @@ def test_reopened_namespace_that_has_come_into_use_is_not_deleted(cluster, plugi
 def test_namespace_is_not_reopened_by_a_user_who_could_not_delete_it(cluster, plugin, ns):
     cluster.create_deleting(held("notes", ns))
     states.force_away(cluster, ns)
-    rules = [access.rule(verbs=(*access.READ, "create", "patch"))]
+    rules = [access.rule(verbs=(*access.READ, "patch")), access.rule(["namespaces"], ["create"])]
     env = {"KUBECONFIG": access.restricted_kubeconfig(cluster, ns, everywhere=rules)}
 
     plugin.now(f"ns {ns} --yes", code=1, env=env).mentions("delete", "namespaces")

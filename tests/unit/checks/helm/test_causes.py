@@ -102,17 +102,21 @@ class TestDeployer:
         assert "cut off" not in world.command(f"why {APP}", 3).output
         assert "lacks update" in world.command(f"{APP} --yes", 0).stdout.split("unlocked")[-1]
 
-    @pytest.mark.parametrize("is_operator", [False, True])
-    def test_account_that_is_bound_across_the_cluster(self, world, is_operator):
+    @pytest.mark.parametrize(
+        ("more", "is_named"),
+        [(["deployments"], True), (["deployments", "pods/status"], False), ([], False)],
+        ids=["deployer", "operator", "other work"],
+    )
+    def test_account_that_is_bound_across_the_cluster(self, world, more, is_named):
         helm.pending_install(world)
-        names = ["secrets", "configmaps", *["pods/status"] * is_operator]
-        rule = {"apiGroups": [""], "resources": names, "verbs": ["list", "create", "patch"]}
+        names, verbs = ["secrets", "configmaps", *more], ["list", "create", "patch"]
+        rule = {"apiGroups": ["", "apps"], "resources": names, "verbs": verbs}
         named = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "deploy"}}
         world.add({**named, "kind": "ClusterRole", "rules": [rule]})
         role, account = {"kind": "ClusterRole", "name": "deploy"}, {"kind": "User", "name": "ci"}
         world.add({**named, "kind": "ClusterRoleBinding", "roleRef": role, "subjects": [account]})
 
-        assert ("User ci may create secrets but lacks update" in answer(world)) != is_operator
+        assert ("User ci may create secrets but lacks update" in answer(world)) == is_named
 
     def test_account_that_cannot_read_roles_asks_about_itself(self, world):
         helm.pending_install(world)
