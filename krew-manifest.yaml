@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
-      sha256: "eb535d9a1b05be726105ae5d807319e498ad3819430d049388ad609b6a8f8006"
+      sha256: "a6262a33579eebcf6b20c45ecbbbea84ab80ea856bf02a8b4bff1bbbad9c1063"
       bin: kubectl-unstick
