@@ -38,8 +38,10 @@ def test_dependent_that_was_created_again_is_left_to_the_background(cluster, plu
     time.sleep(1.1)
     cluster.create(held("young", ns, ownerReferences=owned_by(top)))
 
-    plugin.now(f"cm top -n {ns} --yes").mentions("keeps creating its dependents", "background")
+    # The collector deletes `young` once `old` has gone. With no wait, it would count as stuck too.
+    result = plugin(f"cm top -n {ns} --yes --older-than 10s")
 
+    result.mentions("keeps creating its dependents", "background")
     assert (cluster.get(top), cluster.get(old)) == (None, None)
     assert written_names(cluster, ns) == {"old", "top"}
 
