@@ -5,9 +5,7 @@ from support.controller import Operator, start_kopf
 
 
 def test_reports_nothing_until_something_breaks(cluster, plugin, real, ns, tmp_path):
-    operator = Operator(cluster, ns)
-    version = {**objects.crd_version(), "subresources": {"status": {}}}
-    cluster.patch(operator.crd, {"spec": {"versions": [version]}})
+    operator = Operator(cluster, ns, status=True)
     widget = cluster.create(objects.instance(operator.crd, "one", ns, spec={"size": 1}))
     web = real.deployment("web")
     service = {"selector": {"app": "web"}, "ports": [{"port": 80}]}

@@ -5,6 +5,7 @@ what create() returns can be passed to get(), patch(), delete() and the waits.
 """
 
 import base64
+import contextlib
 import http.client
 import json
 import ssl
@@ -64,14 +65,19 @@ class Cluster:
 
     def request(self, method, uri, body=None, content_type="application/json", manager="kubectl"):
         """The server records `manager` as the field manager of what is written."""
-        connection = self.connect()
-        try:
-            headers = {"Content-Type": content_type, "User-Agent": manager}
-            connection.request(method, uri, None if body is None else json.dumps(body), headers)
-            reply = connection.getresponse()
-            text = reply.read().decode()
-        finally:
-            connection.close()
+        headers = {"Content-Type": content_type, "User-Agent": manager}
+
+        def answered():
+            with contextlib.closing(self.connect()) as connection:
+                connection.request(method, uri, None if body is None else json.dumps(body), headers)
+                reply = connection.getresponse()
+                text = reply.read().decode()
+            # The server asks for another try when it is busy, or has just read a changed CRD.
+            # A budget asks for one too, but tests want to see its refusal.
+            later = reply.status in (429, 503) and reply.getheader("Retry-After")
+            return None if later and "/eviction" not in uri else (reply, text)
+
+        reply, text = wait_for(answered, f"the server to take {method} {uri}")
         if reply.status >= 400:
             raise ApiError(reply.status, f"{method} {uri}: {text}")
         return json.loads(text) if text.startswith("{") else text

@@ -24,14 +24,14 @@ def start_kopf(operator, folder):
 class Operator:
     """Owns the Widgets of one test. It starts as nothing but their CRD."""
 
-    def __init__(self, cluster, namespace):
+    def __init__(self, cluster, namespace, **crd):
         self.cluster, self.namespace = cluster, namespace
         self.name = f"{namespace}-operator"
         self.home = f"{namespace}-system"
         self.group = objects.domain(namespace)
         self.type = f"widgets.{self.group}"
         self.finalizer = objects.finalizer(namespace)
-        self.crd = states.install_crd(cluster, self.group)
+        self.crd = states.install_crd(cluster, self.group, **crd)
         # The live loop's cleanup takes until the test sets this.
         self.may_finish = threading.Event()
         self.cleaned_up = []

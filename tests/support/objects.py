@@ -58,13 +58,13 @@ def crd_version(name="v1", storage=True, schema=ANY_FIELDS):
     return {"name": name, "served": True, "storage": storage, "schema": {"openAPIV3Schema": schema}}
 
 
-def crd(group, kind="Widget", scope="Namespaced", annotations=None, **names):
+def crd(group, kind="Widget", scope="Namespaced", annotations=None, status=False, **names):
     plural = f"{kind.lower()}s"
     spec = {
         "group": group,
         "scope": scope,
         "names": {"kind": kind, "plural": plural, **names},
-        "versions": [crd_version()],
+        "versions": [{**crd_version(), **({"subresources": {"status": {}}} if status else {})}],
     }
     name = f"{plural}.{group}"
     return manifest("CustomResourceDefinition", name, annotations=annotations, spec=spec)
