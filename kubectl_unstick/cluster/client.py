@@ -168,8 +168,8 @@ class Client:
         # A 429 is also how an eviction is refused, and asking again does not change that.
         if "disruption budget" in error.message or "denied the request" in error.message:
             return ()
-        # Both refuse a request before it has any effect. After a 401 kubectl logs in again.
-        if error.code == 429:
+        # These refuse a request before it has any effect. After a 401 kubectl logs in again.
+        if error.code == 429 or (error.code == 503 and error.status and error.retry_after):
             return _PAUSES_WHEN_AWAY
         if error.code == 401:
             return _PAUSES[:2]

@@ -107,6 +107,15 @@ class TestUnreadIsNotEmpty:
 
 
 class TestWrites:
+    def test_write_that_the_server_puts_off_is_sent_again(self, cluster, unstick, notes):
+        fault = Fault(writes(), status(503, "apiserver is shutting down", retry_after=1), times=2)
+
+        result = unstick(fault, "-o json")
+
+        assert len(fault.hits) == 2
+        assert [step["status"] for step in result.json["steps"]] == ["applied"]
+        assert cluster.get(notes) is None
+
     def test_applied_write_whose_reply_is_lost_is_not_repeated(
         self, cluster, unstick, relay, notes
     ):
