@@ -52,7 +52,7 @@ class Listing:
         self._whole = whole
         self._selectors = {"labelSelector": labels, "fieldSelector": fields}
         self._may_lag = may_lag
-        self._past = {"resourceVersion": revision, "resourceVersionMatch": "Exact"}
+        self._revision = revision
         self._token = ""
         self._size = _PAGE_SIZE
         self._pages = 0
@@ -76,9 +76,7 @@ class Listing:
         return found
 
     async def next_page(self) -> list[Object]:
-        query = {"limit": self._size, "continue": self._token, **self._selectors}
-        query.update(_ANY_VERSION if self._may_lag and not self._token else {})
-        query.update(self._past if self._past["resourceVersion"] and not self._token else {})
+        query = {"limit": self._size, **self._start(), **self._selectors}
         given = {key: value for key, value in query.items() if value}
         url = f"{self._path}?{urlencode(given, safe='!=,', errors='surrogateescape')}"
         can_shrink = self._size > _SMALLEST_PAGE_SIZE
@@ -102,6 +100,14 @@ class Listing:
             # The large objects may be behind us.
             self._size = min(_PAGE_SIZE, self._size * 10)
         return [Object(self._kind, item, self._whole) for item in page["items"] or []]
+
+    def _start(self) -> dict[str, str]:
+        """Where the next page starts. A token carries the revision of the first page."""
+        if self._token:
+            return {"continue": self._token}
+        if self._revision:
+            return {"resourceVersion": str(self._revision), "resourceVersionMatch": "Exact"}
+        return _ANY_VERSION if self._may_lag else {}
 
 
 class ByName:

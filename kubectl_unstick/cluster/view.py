@@ -173,12 +173,13 @@ class View:
             # A warm cache hides a conversion webhook that has since died.
             lags = may_lag and versions[kind.group] == 1
             how = {"whole": kind in whole, "labels": labels, "may_lag": lags}
-            held = HeldObjects(self._client, kind, namespace, may_lag=lags)
+            held = None
             if may_lag and not (kind.built_in or kind in whole):
-                self._held[kind] = held
+                held = self._held[kind] = HeldObjects(self._client, kind, namespace, may_lag=lags)
 
             def pick(obj: Object) -> Object | None:
-                held.note(obj)
+                if held:
+                    held.note(obj)
                 return obj if keep(obj) else None
 
             return self.pick(kind, pick, namespace, **how)
