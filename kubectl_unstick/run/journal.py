@@ -54,7 +54,7 @@ class Journal:
 
     def __init__(self, root: Path | None, run: str, header: Json) -> None:
         self.folder = root / run if root else None
-        self._header = {"type": "run", "formatVersion": FORMAT_VERSION, "run": run, **header}
+        self._header: Json = {"type": "run", "formatVersion": FORMAT_VERSION, "run": run, **header}
         self._file = -1
         self._steps = 0
         self._error: JournalError | None = None
@@ -72,6 +72,12 @@ class Journal:
     def go_on_if_it_fails(self, tell: Callable[[str], None]) -> None:
         """For a run that would lose more by stopping. `tell` hears of the first failure."""
         self._on_failure = tell
+
+    def copy_in(self, root: Path) -> Journal:
+        """An empty journal of the same run, whose failure is silent."""
+        other = Journal(root, self._header["run"], self._header)
+        other.go_on_if_it_fails(lambda _: None)
+        return other
 
     async def begin(self, entries: Sequence[Entry], agreed: Json) -> list[int]:
         """Returns the numbers of the steps, once they are on disk. The first carries `agreed`."""

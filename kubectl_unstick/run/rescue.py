@@ -6,7 +6,10 @@ Most of planning/rescue is imported only once the volumes are safe.
 from __future__ import annotations
 
 import asyncio
+import os
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +18,7 @@ from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.goals.rescue.volumes import lost_its_claim_with, volumes_of
 from kubectl_unstick.kube.storage import VOLUME_KINDS
-from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.errors import Exit, UnstickError
 from kubectl_unstick.model.findings import Plan
 from kubectl_unstick.model.history import INDEX_FILE, RESCUED, SECRETS_FILE
 from kubectl_unstick.model.kinds import NAMESPACE, SECRET
@@ -24,7 +27,7 @@ from kubectl_unstick.model.results import Status
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import Advice, count, some
 from kubectl_unstick.planning.planner import Planner
-from kubectl_unstick.run.journal import Journal, rewrite
+from kubectl_unstick.run.journal import Entry, Journal, rewrite
 from kubectl_unstick.run.session import Session
 from kubectl_unstick.run.target import Target
 from kubectl_unstick.run.writer import Writer
@@ -84,11 +87,7 @@ class NamespaceRescue:
                 self._session.report.note(next_steps(saved, self._session.options))
 
     def _tell_of_disk(self, problem: str) -> None:
-        text = (
-            f"{problem}. The rescue goes on from memory, and cannot keep the workloads. To save"
-            " them, run it now in another terminal too, with --backup-dir"
-        )
-        self._session.alert([Advice(text)])
+        self._session.alert([Advice(f"{problem}. The rescue goes on from memory")])
 
     async def _retain(self, targets: Sequence[Target]) -> None:
         if not self._may_write:
@@ -125,13 +124,17 @@ class NamespaceRescue:
 
     async def _capture(self, target: Target) -> None:
         from kubectl_unstick.goals.rescue.capture import capture
+        from kubectl_unstick.goals.rescue.past import newest_revision
         from kubectl_unstick.goals.rescue.saved import load
 
         session, ref = self._session, target.ref.by_name
         runs = session.history.rescues(session.identity, ref.name)
         try:
-            earlier = load(runs, ref.name, await session.cluster.client.get(ref)) if runs else None
-            saved = self._saved[ref] = await capture(session.cluster.view(), ref.name, earlier)
+            view, client = session.cluster.view(), session.cluster.client
+            namespace = required(await view.get(ref))
+            newest = 0 if namespace else await newest_revision(client)
+            earlier = load(runs, ref.name, namespace)
+            saved = self._saved[ref] = await capture(view, ref.name, earlier, newest)
         except UnstickError as error:
             target.end(error.exit_code, str(error))
             return
@@ -142,21 +145,39 @@ class NamespaceRescue:
 
     async def _save(self, target: Target, saved: SavedNamespace) -> None:
         from kubectl_unstick.goals.rescue.plan import saving
-        from kubectl_unstick.goals.rescue.summary import where_secrets_are
+        from kubectl_unstick.goals.rescue.summary import where_it_is
 
         journal, options = self._journal, self._session.options
         if journal.folder:
+            step = saving(target.ref, saved)
             # With a writer of its own, since Retain may still be waiting for a webhook.
-            await self._apply(Writer(self._session, journal), {saving(target.ref, saved): target})
-            place, keep = Path(RESCUED, saved.name), options.intent.save_secrets
-            await journal.attach(place, saved.files())
-            await journal.attach(place, {INDEX_FILE: saved.index(keep_secrets=keep)})
-            saved.disk_failed = journal.has_failed
-            if not journal.has_failed:
-                saved.folders = {journal.folder / place: keep, **saved.folders}
-            else:
-                self._session.report.steps[saving(target.ref, saved)] = Status.FAILED
-        self._session.alert(where_secrets_are(saved, options))
+            await self._apply(Writer(self._session, journal), {step: target})
+            await self._attach(journal, saved)
+            if not saved.folder:
+                await self._save_elsewhere(Entry(step, None, [target.ref]), saved)
+            if not saved.folder:
+                saved.disk_failed = True
+                self._session.report.steps[step] = Status.FAILED
+        self._session.alert(where_it_is(saved, options))
+
+    async def _attach(self, journal: Journal, saved: SavedNamespace) -> None:
+        place, keep = Path(RESCUED, saved.name), self._session.options.intent.save_secrets
+        await journal.attach(place, saved.files())
+        await journal.attach(place, {INDEX_FILE: saved.index(keep_secrets=keep)})
+        if journal.folder and not journal.has_failed:
+            saved.folders = {journal.folder / place: keep, **saved.folders}
+            self._session.report.folder = str(journal.folder)
+
+    async def _save_elsewhere(self, entry: Entry, saved: SavedNamespace) -> None:
+        """As a run of its own, in a new private folder. One in memory serves if a disk is full."""
+        for parent in (os.environ.get("TMPDIR"), "/tmp", "/dev/shm"):
+            with suppress(OSError):
+                if parent and not saved.folder:
+                    root = tempfile.mkdtemp(prefix="kubectl-unstick-", dir=parent)
+                    spare = self._journal.copy_in(Path(root).absolute())
+                    await spare.begin([entry], {})
+                    await self._attach(spare, saved)
+                    spare.close(Exit.OK, in_order=True)
 
     async def _apply(self, writer: Writer, steps: dict[Step, Target]) -> list[Step]:
         """Returns those that were applied. The plan finds out why any other was not."""

@@ -99,7 +99,8 @@ class Writer:
         agreed, session.agreed = session.agreed, {}
         numbers = await self._journal.begin(batch, agreed)
         session.report.run = session.run
-        session.report.folder = str(self._journal.folder) if self._journal.is_open else ""
+        if self._journal.is_open:
+            session.report.folder = str(self._journal.folder)
         session.copies += [
             each.before for each in batch if each.before and each.before.kind in (CLAIM, VOLUME)
         ]

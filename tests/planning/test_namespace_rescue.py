@@ -84,13 +84,19 @@ def test_token_comes_back_with_its_account(cluster, plugin, shop, name):
     assert PASSWORD not in plugin.saved_text()
 
 
-def test_unwritable_journal_stops_nothing(cluster, plugin, shop, name):
+def test_unwritable_journal_loses_nothing(plugin, shop, name, tmp_path):
     shop.delete()
 
-    result = rescue(plugin, shop, "--backup-dir /dev/null/runs", code=3)
+    run = plugin.start(
+        f"ns {name} --rescue --yes --backup-dir /dev/null/runs", env={"TMPDIR": str(tmp_path)}
+    )
+    shop.stop_pods_once_reserved()
+    result = run.finish()
 
-    result.mentions("from memory", f"we set Retain on persistentvolume/{name}", "Lost: pod/db")
+    result.mentions("from memory", f"we set Retain on persistentvolume/{name}")
     shop.assert_is_back()
+    assert not list(tmp_path.rglob("secrets.yaml"))
+    apply_the_rest(plugin, result).mentions("pod/db serverside-applied", "field managers")
 
 
 def test_old_password_is_kept_beside_a_new_one(cluster, plugin, shop, name):

@@ -9,7 +9,8 @@ from collections import defaultdict
 
 from kubectl_unstick.checks.storage.lost import claim_for
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View, only_for_detail, required
+from kubectl_unstick.cluster.view import View, required
+from kubectl_unstick.goals.rescue.past import Past, before_deletion, kinds_to_save
 from kubectl_unstick.goals.rescue.saved import Part, SavedNamespace
 from kubectl_unstick.goals.rescue.volumes import lost_its_claim_with, volumes_of
 from kubectl_unstick.kube.crds import stored_in
@@ -39,8 +40,6 @@ from kubectl_unstick.model.objects import OUR_NAME, Condition, Json, Object, Ref
 from kubectl_unstick.model.text import some
 
 SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
-# How many writes to a Terminating namespace we look back over. Each pass may make one.
-_MOST_WRITES = 30
 _ROOT_CA = "kube-root-ca.crt"
 # Every namespace has these, so one that lacks them has been emptied.
 _ALWAYS_THERE = {"serviceaccount/default", f"configmap/{_ROOT_CA}"}
@@ -63,66 +62,56 @@ _ENDED = re.compile(
 )
 
 
-async def capture(view: View, name: str, earlier: SavedNamespace | None = None) -> SavedNamespace:
-    """`earlier` is what another run saved. It saw more than we can now. `view` must be fresh."""
+async def capture(
+    view: View, name: str, earlier: SavedNamespace | None = None, newest: int = 0
+) -> SavedNamespace:
+    """`earlier` is what another run saved. It saw more than we can now. `view` must be fresh.
+
+    `newest` is the server's revision, from which a namespace that has gone is looked for.
+    """
     started = time.monotonic()
     namespace = required(await view.get(Ref(NAMESPACE, "", name)))
+    old = namespace if namespace and namespace.deleting else None
     saved = earlier or SavedNamespace(name)
-    if namespace and namespace.deleting:
-        saved.uid = namespace.uid
-        content, gaps = await _content(view, name)
-        read_by = view.now + time.monotonic() - started
-        in_time = read_by < (namespace.deleted_at or 0) + _UNTOUCHED_FOR
-        in_time = in_time and not namespace.conditions
-        untouched = bool(earlier) or await _is_untouched(view, namespace, content, gaps, in_time)
-        pods = [] if in_time or earlier else await _pods_at_deletion(view, namespace)
-        # The older copy counts, since a pod that was killed reads as finished.
-        content = list({obj.uid: obj for obj in (*content, *(pods or []))}.values())
-        _sort(saved, [namespace, *content])
-        if not earlier:
-            _note_losses(saved, content, gaps, untouched=untouched)
-        if untouched and pods is None:
-            saved.maybe_lost.append("any pod without an owner that had stopped before this run")
+    content, gaps = await _content(view, name) if old else ([], [])
+    read_by = view.now + time.monotonic() - started
+    in_time = bool(old and not old.conditions and read_by < (old.deleted_at or 0) + _UNTOUCHED_FOR)
+    untouched = bool(earlier or (old and await _is_untouched(view, old, content, gaps, in_time)))
+    complete = bool(earlier) or (in_time and untouched)
+    past = None if complete else await before_deletion(view, name, namespace, newest)
+    if past and old and past.namespace.uid != old.uid:
+        past = None
+    if past:
+        gaps = gaps if old else (await _content(view, name))[1]
+        # The newer copy counts, except that a pod which was killed reads as finished.
+        pods = [obj for obj in past.content if obj.kind == POD]
+        content = list({obj.uid: obj for obj in (*past.content, *content, *pods)}.values())
+        old = old or past.namespace
+    if old:
+        saved.uid = old.uid
+        _sort(saved, [old, *content])
+    if old and not earlier:
+        if gaps:
+            saved.maybe_lost.append(f"any objects of {some(gaps, 20)}, which we could not read")
+        if not complete:
+            _note_losses(saved, content, gaps, past, untouched=untouched)
     if not earlier:
-        await _claims_from_volumes(view, namespace, saved)
-        if not saved.uid:
-            saved.lost.append(
-                "the namespace had gone, with its labels, ConfigMaps, Secrets and workloads,"
-                " and with each volume whose policy was Delete"
-            )
+        await _claims_from_volumes(view, namespace, saved, content)
+    if not (old or earlier):
+        saved.lost.append(
+            "the namespace had gone, with its labels, ConfigMaps, Secrets and workloads,"
+            " and with each volume whose policy was Delete"
+        )
     return saved
 
 
 async def _content(view: View, name: str) -> tuple[list[Object], list[str]]:
     # Every kind at once, for the controller is deleting them while we read.
-    stored = (await view.api_resources()).stored()
-    kinds = [kind for kind in stored if kind.namespaced and kind != EVENT]
-    kinds.sort(key=lambda kind: kind not in (SECRET, CONFIG_MAP, CLAIM))
+    kinds = await kinds_to_save(view)
     lists = await side_by_side(view.objects(kind, name) for kind in kinds)
     unread = {kind.resource for kind, listed in zip(kinds, lists) if isinstance(listed, Unread)}
     gaps = unread.union((await stored_in(view, name)).gaps) - {EVENT.resource}
     return [obj for listed in lists for obj in listed or []], sorted(gaps)
-
-
-async def _pods_at_deletion(view: View, namespace: Object) -> list[Object] | None:
-    """Pods go first, and some at once. But a server keeps its past for about 5 minutes.
-
-    None if it has forgotten, or will not tell.
-    """
-    with only_for_detail():
-        for _ in range(_MOST_WRITES):
-            written = str(namespace.get("metadata.resourceVersion"))
-            if not written.isdecimal():
-                break
-            how = {"fields": f"metadata.name={namespace.name}", "revision": int(written) - 1}
-            before = await view.pick(NAMESPACE, lambda it: it, "", **how)
-            if not before or before[0].get("metadata.resourceVersion") == written:
-                break
-            if not before[0].deleting:
-                pods = await view.pick(POD, lambda it: it, namespace.name, revision=int(written))
-                return None if isinstance(pods, Unread) else [it for it in pods if not it.deleting]
-            namespace = before[0]
-    return None
 
 
 def _sort(saved: SavedNamespace, objects: list[Object]) -> None:
@@ -238,12 +227,11 @@ def _drop(mapping: Json | None, *keys: str) -> None:
         (mapping or {}).pop(key, None)
 
 
-async def _claims_from_volumes(view: View, namespace: Object | None, saved: SavedNamespace) -> None:
-    """A claim that has gone already is made up from its volume."""
-    seen = {each["metadata"]["name"] for each in saved.of(*Part) if each["kind"] == CLAIM.name}
-    there = await view.objects(CLAIM, saved.name) if namespace else []
-    # An ephemeral claim is there but not saved. In a new namespace, one may be waiting for us.
-    seen |= {each.name for each in there or [] if namespace and namespace.deleting}
+async def _claims_from_volumes(
+    view: View, namespace: Object | None, saved: SavedNamespace, content: list[Object]
+) -> None:
+    """A claim of which we have no copy is made up from its volume."""
+    seen = {obj.name for obj in content if obj.kind == CLAIM}
     volumes: dict[Ref, list[Object]] = defaultdict(list)
     for volume in await volumes_of(view, saved.name):
         claim = claim_ref(volume) if lost_its_claim_with(namespace, volume) else None
@@ -279,13 +267,26 @@ async def _is_untouched(
 
 
 def _note_losses(
-    saved: SavedNamespace, content: list[Object], gaps: list[str], *, untouched: bool
+    saved: SavedNamespace,
+    content: list[Object],
+    gaps: list[str],
+    past: Past | None,
+    *,
+    untouched: bool,
 ) -> None:
-    if gaps:
-        saved.maybe_lost.append(f"any objects of {some(gaps, 20)}, which we could not read")
+    """Of a run that came late."""
     if untouched:
+        if not past or (POD in past.forgotten and POD.resource not in gaps):
+            saved.maybe_lost.append("any pod without an owner that had stopped before this run")
         return
-    saved.maybe_lost.append("whatever Kubernetes had deleted before this run; it may have begun")
+    doubts = {kind.resource for kind in past.forgotten}.difference(gaps) if past else set()
+    if past and not doubts:
+        return
+    saved.maybe_lost.append(
+        f"any objects of {some(sorted(doubts), 20)} that Kubernetes had deleted before this run"
+        if past
+        else "whatever Kubernetes had deleted before this run; it may have begun"
+    )
     uids = {obj.uid for obj in content}
     kinds = {f"{obj.kind.name.lower()}/{obj.name}" for obj in content}
     owners = {

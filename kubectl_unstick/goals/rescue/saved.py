@@ -70,6 +70,11 @@ class SavedNamespace:
     def folder(self) -> Path | None:
         return next(iter(self.folders), None)
 
+    @property
+    def root(self) -> Path | None:
+        """The --backup-dir that has its folder."""
+        return self.folder.parents[2] if self.folder else None
+
     def add(self, part: Part, manifest: Json) -> None:
         """The first of a name stays."""
         group = manifest["apiVersion"].rpartition("/")[0]

@@ -64,7 +64,27 @@ def _alert(context: CheckContext, listed: list[tuple[Ref, Destruction]]) -> Advi
     return Advice(f"{text}. Stop that controller now, or protect those resources at their provider")
 
 
-def where_secrets_are(saved: SavedNamespace, options: Options) -> list[Advice]:
+def where_it_is(saved: SavedNamespace, options: Options) -> list[Advice]:
+    told = _where_secrets_are(saved, options)
+    if saved.disk_failed:
+        text = (
+            "no temporary folder can be written either, so we cannot keep the workloads. To save"
+            " them, run this now in another terminal too, with --backup-dir"
+        )
+        return [Advice(text), *told]
+    if saved.root not in (None, options.backup_dir):
+        text = f"saved a copy in {saved.folder} instead. If this run is cut off, go on with"
+        return [Advice(text, _again(saved, options)), *told]
+    return told
+
+
+def _again(saved: SavedNamespace, options: Options) -> str:
+    is_usual = saved.root == options.backup_dir
+    flags = options.backup_flags if is_usual else [f"--backup-dir={saved.root}"]
+    return options.commands.unstick("ns", saved.name, "--rescue", "--yes", *flags)
+
+
+def _where_secrets_are(saved: SavedNamespace, options: Options) -> list[Advice]:
     names = [each.name for each in saved.objects(SECRET)]
     if not names:
         return []
@@ -115,7 +135,7 @@ async def _count_losses(context: CheckContext, saved: SavedNamespace) -> None:
     there = await side_by_side(map(context.view.get, refs))
     if names := ", ".join(str(ref) for ref, obj in zip(refs, there) if not obj):
         lost.append(f"{names}: the data is not among the files of run {saved.earlier_run}")
-    if saved.disk_failed and not saved.folder and (rest := saved.of(Part.REST, Part.BY_HAND)):
+    if saved.disk_failed and (rest := saved.of(Part.REST, Part.BY_HAND)):
         lost.append(f"{_names(rest)}, which we could not save")
     saved.lost += lost
     saved.maybe_lost += maybe_lost
@@ -157,7 +177,7 @@ def next_steps(saved: SavedNamespace, options: Options) -> list[str]:
         for owner in metadata["ownerReferences"]
         if ref.kind in (SECRET, CONFIG_MAP) and owner.get("controller")
     ]
-    again = options.commands.unstick("ns", saved.name, "--rescue", "--yes", *options.backup_flags)
+    again = _again(saved, options)
     if owned:
         notes.append(
             Advice(
@@ -176,8 +196,7 @@ def next_steps(saved: SavedNamespace, options: Options) -> list[str]:
         notes.append(
             Advice(
                 f"No workload was started. To create the rest ({count(len(rest), 'object')}),"
-                " with its"
-                " old field managers and owners",
+                " with its old field managers and owners",
                 f"{apply} && {again}",
             )
         )

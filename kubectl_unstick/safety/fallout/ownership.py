@@ -1,9 +1,9 @@
-"""Finds the dependents of an object, with few requests where it has none.
+"""Finds the dependents of an object.
 
-Only a dependent names its owner, so to be sure of all of them we must list every kind. That is
-done for the kinds that own things by design, and for any object that is seen to own something.
-To see that, we list what matters most, then the kinds that own those, and so on upwards. So a
-link that leads to data is never missed.
+Only a dependent names its owner, so to be sure of all of them we must list every kind. In a
+namespace that is cheap. Across the cluster it is done only for a custom resource, and for an object
+that is seen to own something. To see that, we list what holds data, then the kinds that own those,
+and so on upwards. That also shows where an unread link may lead to data.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.cluster.view import View, content_of, only_for_detail
 from kubectl_unstick.context import CheckContext, Mode
 from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import ORPHAN, dependents_of, owner_ref
@@ -44,6 +44,8 @@ class Ownership:
 
 
 async def dependents(context: CheckContext, owner: Object) -> list[Object]:
+    if owner.namespace and context.mode is not Mode.READ:
+        context.view.read_ahead(content_of, owner.namespace)
     found = (await ownership(context, owner.namespace)).by_owner.get(owner.uid, [])
     # A reference across namespaces is void.
     found = [each for each in found if owner.namespace in ("", each.namespace)]
@@ -52,9 +54,9 @@ async def dependents(context: CheckContext, owner: Object) -> list[Object]:
         return found
     if found or owner.kind in _OWNS_BY_DESIGN or not owner.kind.built_in:
         return found + (await dependents_of(context.view, owner))[0]
-    if context.purpose is not Purpose.PREDICT:
+    if not owner.namespace and context.purpose is not Purpose.PREDICT:
         return found
-    # A dependent that leads to no data can still hang. It is too rare to ask for rights over.
+    # A dependent that leads to no data is too rare to ask for rights over.
     with only_for_detail():
         return (await dependents_of(context.view, owner))[0]
 

@@ -1,5 +1,7 @@
 """What is saved of a deleted namespace, in which form, and what counts as lost."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from kubectl_unstick.goals.rescue.capture import capture
@@ -18,31 +20,36 @@ def having(obj, **metadata):
 
 @pytest.fixture
 def past(world, monkeypatch):
-    """The lists that the server remembers, by plural and revision. It was deleted at 20."""
-    shop = objects.namespace("shop")
-    lists = {
-        ("namespaces", "29"): [having(shop, resourceVersion="20", deletionTimestamp=ago(8))],
-        ("namespaces", "19"): [having(shop, resourceVersion="3")],
-        ("pods", "20"): [],
+    """What the server remembers. The namespace was made at revision 100, and deleted at 200."""
+    shop = having(objects.namespace("shop"), uid="old")
+    states = {
+        100: [having(shop, resourceVersion="100")],
+        200: [having(shop, resourceVersion="200", deletionTimestamp=ago(8))],
+        300: [],
     }
+    remembered = SimpleNamespace(oldest=1, states=states, content=[], forgotten=[])
     answer = world.answer
 
     def remembering(method, url):
         if "Exact" not in url:
             return answer(method, url)
         request = Request.parse(method, url)
-        key = request.kind.plural, request.query["resourceVersion"]
-        if key not in lists:
+        revision = int(request.query["resourceVersion"])
+        if revision < remembered.oldest or request.kind.plural in remembered.forgotten:
             raise failure(410, "The resourceVersion for the provided list is too old.")
-        return {"items": lists[key]}
+        if request.kind.plural == "namespaces":
+            return {"items": states.get(max(key for key in (0, *states) if key <= revision), [])}
+        assert revision == 199
+        return {"items": [it for it in remembered.content if world.ref(it).kind == request.kind]}
 
     monkeypatch.setattr(world, "answer", remembering)
-    return lists
+    return remembered
 
 
 @pytest.fixture
 def namespace(world, past):
-    added = world.add(having(objects.namespace("shop"), resourceVersion="30"), deleting=True)
+    shop = having(objects.namespace("shop"), uid="old", resourceVersion="290")
+    added = world.add(shop, deleting=True)
     world.add(manifest("ConfigMap", "kube-root-ca.crt", "shop"))
     world.add(manifest("ServiceAccount", "default", "shop"))
     return added
@@ -50,7 +57,7 @@ def namespace(world, past):
 
 @pytest.fixture
 def saved(world, namespace):
-    return lambda: world.run(lambda context: capture(context.view, "shop"))
+    return lambda: world.run(lambda context: capture(context.view, "shop", newest=500))
 
 
 def names(saved, part):
@@ -158,8 +165,9 @@ def test_service_keeps_only_an_address_that_somebody_chose(world, saved, address
     ],
 )
 def test_only_haste_or_a_pod_proves_that_nothing_had_gone(
-    world, namespace, saved, age, pod, failure, proved
+    world, past, namespace, saved, age, pod, failure, proved
 ):
+    past.forgotten = ["secrets"]
     namespace["metadata"]["deletionTimestamp"] = ago(age)
     if failure:
         condition = {"type": "NamespaceDeletionContentFailure", "status": "True"}
@@ -171,7 +179,8 @@ def test_only_haste_or_a_pod_proves_that_nothing_had_gone(
     assert bool(saved().maybe_lost) != proved
 
 
-def test_what_had_gone_or_is_unread_is_named(world, saved):
+def test_what_had_gone_or_is_unread_is_named(world, past, saved):
+    past.oldest = 250
     world.remove(manifest("ServiceAccount", "default", "shop"))
     gone = world.remove(world.add(objects.workload("StatefulSet", "db", "shop")))
     pod = objects.pod("db-0", "shop", ownerReferences=controlled_by(gone))
@@ -192,8 +201,8 @@ def test_pods_are_saved_as_they_were_at_the_deletion(world, past, saved):
     web = world.add(objects.workload("ReplicaSet", "web", "shop"))
     made = objects.pod("web-1", "shop", ownerReferences=controlled_by(web))
     pods = [made, objects.pod("gone", "shop"), objects.pod("killed", "shop")]
-    past["pods", "20"] = [having(each, uid=each["metadata"]["name"]) for each in pods]
-    world.add(past["pods", "20"][-1], deleting=True, phase="Failed")
+    past.content = [having(each, uid=each["metadata"]["name"]) for each in pods]
+    world.add(past.content[-1], deleting=True, phase="Failed")
 
     found = saved()
 
@@ -201,11 +210,42 @@ def test_pods_are_saved_as_they_were_at_the_deletion(world, past, saved):
     assert (names(found, Part.BY_HAND), found.maybe_lost) == ([], [])
 
 
-@pytest.mark.parametrize("forgotten", [("namespaces", "19"), ("pods", "20")])
+@pytest.mark.parametrize("forgotten", ["namespaces", "pods"])
 def test_without_the_past_a_pod_may_be_lost(world, past, saved, forgotten):
     world.add(objects.pod("db", "shop"), deleting=True)
-    del past[forgotten]
+    past.forgotten = [forgotten]
 
     (doubt,) = saved().maybe_lost
 
     assert "pod without an owner" in doubt
+
+
+@pytest.mark.parametrize("now", ["deleting", "gone", "made again"])
+@pytest.mark.parametrize("oldest", [1, 199, 200])
+def test_what_the_deletion_took_is_read_from_the_past(world, past, namespace, saved, now, oldest):
+    past.oldest = oldest
+    past.content = [having(manifest("Secret", "login", "shop"), uid="login")]
+    if now != "deleting":
+        world.remove(namespace)
+    if now == "made again":
+        new = having(objects.namespace("shop"), uid="new", resourceVersion="400")
+        past.states[400] = [new]
+        world.add(having(new, resourceVersion="450"))
+        world.add(manifest("Secret", "theirs", "shop"))
+
+    found = saved()
+
+    remembers = oldest < 200
+    assert names(found, Part.SECRETS) == ["Secret/login"] * remembers
+    assert bool(found.lost or found.maybe_lost) != remembers
+
+
+def test_past_of_an_aggregated_api_proves_nothing(world, saved):
+    world.add(custom("Policy", "open"))
+    spec = {"group": "example.com", "service": {"name": "api", "namespace": "ops"}}
+    api = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "spec": spec}
+    world.add({**api, "metadata": {"name": "v1.example.com"}})
+
+    (doubt,) = saved().maybe_lost
+
+    assert "example.com" in doubt

@@ -34,13 +34,21 @@ def app(world):
     return world.add(held("app", "shop"), deleting=True)
 
 
-def test_lone_object_sets_off_nothing_and_costs_few_lists(world, app):
+def test_lone_object_sets_off_nothing_and_lists_each_kind_once(world, app):
     disk(world)
 
     plan = world.plan(app, focused.patch_finalizers)
 
     assert (steps(plan), also(plan)) == ([("remove-finalizers", "app")], set())
-    assert len([url for _, url in world.requests if "/namespaces/shop/" in url]) <= 7
+    assert sum("/namespaces/shop/services" in url for _, url in world.requests) == 1
+
+
+@pytest.mark.parametrize(("kind", "group"), [("Service", "v1"), ("Database", "example.com/v1")])
+def test_only_dependent_of_any_kind_is_shown(world, app, kind, group):
+    metadata = {"name": "side", "namespace": "shop", "ownerReferences": owned_by(app)}
+    world.add({"apiVersion": group, "kind": kind, "metadata": metadata})
+
+    assert also(world.plan(app)) == {"side"}
 
 
 def test_dependents_of_any_kind_and_depth_go(world, app):
