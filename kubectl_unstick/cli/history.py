@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from kubectl_unstick.cli.connect import proxy_for
 from kubectl_unstick.cli.console import STDERR, STDOUT, Console
-from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.errors import Exit, UsageError
 from kubectl_unstick.model.options import Options
 from kubectl_unstick.model.results import Report, RestingVolume
 from kubectl_unstick.report.document import document
 from kubectl_unstick.report.history import as_json, details, overview, problems
 from kubectl_unstick.report.markdown import ticket
+from kubectl_unstick.report.results import without_answer
 from kubectl_unstick.report.tables import paragraphs
 from kubectl_unstick.run.history import History
 
@@ -64,7 +65,7 @@ def _show_kept(options: Options, console: Console) -> int:
 
     with proxy_for(options.connection, options.namespace, may_prompt=True) as proxy:
         report = asyncio.run(work())
-    if report.error and not volumes:
+    if report.error and not volumes and report.exit_code is not Exit.CANNOT_TELL:
         raise report.error
     if options.output == "json":
         console.json({**document(report, options), "keptVolumes": list(map(kept_as_json, volumes))})
@@ -72,7 +73,7 @@ def _show_kept(options: Options, console: Console) -> int:
         console.data(f"persistentvolume/{each.volume.name}" for each in volumes)
     elif volumes:
         console.print(STDOUT, kept_table(console.style(STDOUT, options), volumes))
-    elif not report.signal:
+    elif not (report.signal or report.error):
         console.print(STDERR, [f"No volume that a run kept is unclaimed in {report.server}"])
-    console.print(STDERR, [f"error: {report.error}"] if report.error else [])
+    console.print(STDERR, without_answer(report))
     return report.exit_code

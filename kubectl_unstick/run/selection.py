@@ -33,7 +33,11 @@ async def resolve_targets(session: Session) -> list[Ref]:
         refs = await _manifested(session, view)
         for kind in {ref.kind for ref in refs}:
             _check_goals(options.goals, kind)
-    for typed, name in selection.named():
+    named = selection.named()
+    # The other names would be freed, by somebody who wanted only to read.
+    if len(named) > 1 and "why" in selection.words[1:] and options.purpose is Purpose.FIX:
+        raise UsageError('"why" must be the first word. For an object of that name, say TYPE/why')
+    for typed, name in named:
         kind = await kind_named(view, typed, selection.subcommands)
         _check_goals(options.goals, kind)
         if selection.type and kind != await kind_named(view, selection.type):

@@ -12,7 +12,7 @@ from support.controller import Operator
 from support.helm import Helm
 from support.mistakes import PASSWORD, Shop
 from support.objects import held, manifest, owned_by
-from support.relay import RESET, Relay
+from support.relay import RESET, Relay, status
 from support.storage import POLICY
 from support.waiting import wait_for
 
@@ -292,6 +292,17 @@ def test_terminal_sets_retain_before_it_asks(cluster, plugin, shop, name):
     assert [each.resource for each in cluster.our_writes(name)] == ["persistentvolumes"]
 
 
+def test_late_rescue_brings_back_what_the_deletion_had_taken(cluster, plugin, name):
+    namespace = cluster.create(objects.namespace(name, finalizers=["example.com/slow"]))
+    secret = cluster.create(manifest("Secret", "login", name, data={"password": PASSWORD}))
+    cluster.delete(namespace)
+    cluster.wait_gone(secret)
+
+    plugin.now(f"ns {name} --rescue --yes --force").mentions("rescued: ")
+
+    assert cluster.field(secret, "data.password") == PASSWORD
+
+
 def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, disks, ns):
     kept, claim = disks.bound("data", ns, "Retain")
     doubles = [disks.volume(f"logs-{number}", ns, "Retain") for number in (1, 2)]
@@ -302,7 +313,11 @@ def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, di
     for volume in (kept, *doubles):
         cluster.wait(volume, "status.phase", "Released")
 
-    result = plugin(f"ns {ns} --rescue --yes", code=3)
+    def compacted(call):
+        return status(410, "too old") if "Exact" in call.uri else None
+
+    with Relay(cluster, compacted) as relay:
+        result = plugin(f"ns {ns} --rescue --yes", code=3, env=relay.env)
 
     result.mentions(
         "already lost", *(f"pv {dig(each, 'metadata.name')} --rescue" for each in doubles)

@@ -8,6 +8,7 @@ and so on upwards. That also shows where an unread link may lead to data.
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from kubectl_unstick.kube.owners import ORPHAN, dependents_of, owner_ref
 from kubectl_unstick.kube.storage import BY_CLAIM_KIND, VOLUME_KINDS, served
 from kubectl_unstick.kube.workloads import drops_claim
 from kubectl_unstick.model import kinds
+from kubectl_unstick.model.errors import UnstickError
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import CLAIM, NAMESPACE, STATEFUL_SET, Kind
 from kubectl_unstick.model.objects import Object, Ref
@@ -30,6 +32,7 @@ _GRAVE = (kinds.NAMESPACE, kinds.CRD, *VOLUME_KINDS)
 _OWNS_BY_DESIGN = (*kinds.SCALABLE, kinds.DAEMON_SET, kinds.JOB, kinds.CRON_JOB)
 _COMMONLY_OWNED = (kinds.POD, kinds.CONFIG_MAP, kinds.SECRET)
 _MOST_ANCESTORS = 100
+_PATIENCE = 3.0
 
 
 @dataclass
@@ -53,12 +56,33 @@ async def dependents(context: CheckContext, owner: Object) -> list[Object]:
     if context.mode is Mode.READ:
         return found
     if found or owner.kind in _OWNS_BY_DESIGN or not owner.kind.built_in:
-        return found + (await dependents_of(context.view, owner))[0]
-    if not owner.namespace and context.purpose is not Purpose.PREDICT:
+        return found + await _all_of(context.view, owner)
+    predicts = context.purpose is Purpose.PREDICT
+    if not (owner.namespace or predicts):
         return found
-    # A dependent that leads to no data is too rare to ask for rights over.
+    # A dependent that leads to no data is too rare to ask for rights over, or to wait long for.
     with only_for_detail():
-        return (await dependents_of(context.view, owner))[0]
+        return await (_all_of if predicts else _in_time)(context.view, owner)
+
+
+async def _all_of(view: View, owner: Object) -> list[Object]:
+    return (await dependents_of(view, owner))[0]
+
+
+async def _in_time(view: View, owner: Object) -> list[Object]:
+    """A list can hang on a dead conversion webhook, in the very incident that we are to end."""
+
+    async def is_quick() -> bool:
+        try:
+            await asyncio.wait_for(content_of(view, owner.namespace), _PATIENCE)
+        except asyncio.TimeoutError:
+            view.note_unread("dependents", owner.namespace, UnstickError("a list took too long"))
+            return False
+        return True
+
+    return (
+        await _all_of(view, owner) if await view.once(("quick", owner.namespace), is_quick) else []
+    )
 
 
 async def ownership(context: CheckContext, namespace: str) -> Ownership:

@@ -124,3 +124,12 @@ class TestFocusedCommands:
         world.command("patch-finalizers pvc --all -n shop --yes --allow in-use", 0)
 
         assert not world.writes
+
+
+@pytest.mark.parametrize("line", ["cm why notes", "cm notes why", "patch-finalizers cm notes why"])
+def test_misplaced_why_frees_nothing(world, line):
+    world.add(objects.held("notes", "shop"), deleting=True)
+
+    world.command(f"{line} -n shop --yes", 2).mentions("first word")
+
+    assert not world.writes

@@ -6,6 +6,7 @@ from kubectl_unstick.goals import focused
 from kubectl_unstick.model.findings import State
 from support import objects, snapshots
 from support.memory import risks, steps
+from support.memory_commands import SILENCE
 from support.objects import held, manifest, owned_by
 
 
@@ -246,3 +247,9 @@ def test_rescue_never_offers_to_delete_volumes(world, stuck):
 
     assert plan.needed_flags == []
     assert bool(plan.having(State.BLOCKED)) == stuck
+
+
+def test_list_that_hangs_does_not_hold_up_a_lone_object(world, app):
+    world.on("GET", "services", lambda _: SILENCE)
+
+    world.command("cm app -n shop --yes --timeout 20s", 0).mentions("took too long")
