@@ -89,9 +89,8 @@ def namespace_deleted_by_mistake(cluster, plugin, storage, folder):
         run = plugin.start(f"ns {shop.name} --rescue --yes")
         shop.stop_pods_once_reserved()
 
-        run.finish(5).mentions("cannot prove", "May be lost: whatever Kubernetes had deleted")
-        shop.assert_claim_is_back()
-        assert cluster.field(shop.namespace, "metadata.labels.team") == "shop"
+        run.finish().mentions("rescued: ")
+        shop.assert_is_back()
 
 
 def uninterrupted(build):

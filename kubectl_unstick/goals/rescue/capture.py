@@ -72,14 +72,17 @@ async def capture(
     started = time.monotonic()
     namespace = required(await view.get(Ref(NAMESPACE, "", name)))
     old = namespace if namespace and namespace.deleting else None
-    saved = earlier or SavedNamespace(name)
     content, gaps = await _content(view, name) if old else ([], [])
     read_by = view.now + time.monotonic() - started
     in_time = bool(old and not old.conditions and read_by < (old.deleted_at or 0) + _UNTOUCHED_FOR)
-    untouched = bool(earlier or (old and await _is_untouched(view, old, content, gaps, in_time)))
-    complete = bool(earlier) or (in_time and untouched)
+    untouched = bool(old and await _is_untouched(view, old, content, gaps, in_time))
+    complete = (in_time and untouched) or bool(earlier and (old or earlier.restored_uid))
     past = None if complete else await before_deletion(view, name, namespace, newest)
-    if past and old and past.namespace.uid != old.uid:
+    saved = earlier or SavedNamespace(name)
+    if past and earlier and past.namespace.uid != earlier.uid:
+        unfinished = f"what was saved of an earlier deletion, in {earlier.folder}"
+        saved, earlier = SavedNamespace(name, maybe_lost=[unfinished]), None
+    elif earlier or (past and old and past.namespace.uid != old.uid):
         past = None
     if past:
         gaps = gaps if old else (await _content(view, name))[1]

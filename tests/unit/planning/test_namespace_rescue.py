@@ -160,3 +160,20 @@ def test_progress_names_the_pod_that_it_waits_for(world, saved, rescue):
     world.applied(rescue())
 
     assert awaited(rescue(mode=Mode.WRITE)).startswith("pod/db: ")
+
+
+@pytest.mark.parametrize(("spare", "code"), [("", 0), ("/dev/null", 3)])
+def test_workloads_are_lost_only_if_no_folder_can_be_written(world, monkeypatch, spare, code):
+    namespace = world.add(objects.namespace("shop", spec={"finalizers": ["kubernetes"]}))
+    namespace["metadata"]["deletionTimestamp"] = ago(0)
+    content = [
+        world.add(manifest("ConfigMap", "kube-root-ca.crt", "shop")),
+        world.add(manifest("ServiceAccount", "default", "shop")),
+        world.add(objects.workload("Deployment", "web", "shop")),
+    ]
+    world.clock.after(2, lambda: list(map(world.remove, [*content, namespace])))
+    monkeypatch.setattr("tempfile.mkdtemp", lambda **_: spare or str(world.home))
+
+    result = world.command("ns shop --rescue --yes --backup-dir /dev/null/runs", code)
+
+    result.mentions("Lost: deployment/web" if code else f"--backup-dir={world.home}")

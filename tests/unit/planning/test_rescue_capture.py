@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from kubectl_unstick.goals.rescue.capture import capture
-from kubectl_unstick.goals.rescue.saved import Part
+from kubectl_unstick.goals.rescue.saved import Part, SavedNamespace
 from support import objects
 from support.memory import ago
 from support.memory_server import Request, failure
@@ -249,3 +249,13 @@ def test_past_of_an_aggregated_api_proves_nothing(world, saved):
     (doubt,) = saved().maybe_lost
 
     assert "example.com" in doubt
+
+
+@pytest.mark.parametrize(("uid", "stale"), [("old", False), ("older", True)])
+def test_files_of_an_earlier_deletion_give_way_to_the_past(world, namespace, uid, stale):
+    world.remove(namespace)
+    earlier = SavedNamespace("shop", uid)
+
+    found = world.run(lambda context: capture(context.view, "shop", earlier, 500))
+
+    assert (found.uid, bool(found.maybe_lost)) == ("old", stale)
