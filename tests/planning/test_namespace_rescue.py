@@ -326,7 +326,9 @@ def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, di
     assert cluster.field(claim, "status.phase") == "Bound"
 
     plugin(f"pv {dig(doubles[1], 'metadata.name')} --rescue --yes")
-    plugin(f"ns {ns} --rescue --yes", code=3).mentions("rescued in part", "Lost: the namespace")
+    with Relay(cluster, compacted) as relay:
+        result = plugin(f"ns {ns} --rescue --yes", code=3, env=relay.env)
+    result.mentions("rescued in part", "Lost: the namespace")
     assert cluster.field(doubles[0], "status.phase") == "Released"
 
 

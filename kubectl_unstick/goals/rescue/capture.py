@@ -80,8 +80,8 @@ async def capture(
     past = None if complete else await before_deletion(view, name, namespace, newest)
     saved = earlier or SavedNamespace(name)
     if past and earlier and past.namespace.uid != earlier.uid:
-        unfinished = f"what was saved of an earlier deletion, in {earlier.folder}"
-        saved, earlier = SavedNamespace(name, maybe_lost=[unfinished]), None
+        left = [f"what was saved of an earlier deletion, in {earlier.folder}"] * bool(earlier.uid)
+        saved, earlier = SavedNamespace(name, maybe_lost=left), None
     elif earlier or (past and old and past.namespace.uid != old.uid):
         past = None
     if past:
