@@ -12,7 +12,7 @@ from support.controller import Operator
 from support.helm import Helm
 from support.mistakes import PASSWORD, Shop
 from support.objects import held, manifest, owned_by
-from support.relay import RESET, Relay
+from support.relay import RESET, Relay, status
 from support.storage import POLICY
 from support.waiting import wait_for
 
@@ -84,13 +84,19 @@ def test_token_comes_back_with_its_account(cluster, plugin, shop, name):
     assert PASSWORD not in plugin.saved_text()
 
 
-def test_unwritable_journal_stops_nothing(cluster, plugin, shop, name):
+def test_unwritable_journal_loses_nothing(plugin, shop, name, tmp_path):
     shop.delete()
 
-    result = rescue(plugin, shop, "--backup-dir /dev/null/runs", code=3)
+    run = plugin.start(
+        f"ns {name} --rescue --yes --backup-dir /dev/null/runs", env={"TMPDIR": str(tmp_path)}
+    )
+    shop.stop_pods_once_reserved()
+    result = run.finish()
 
-    result.mentions("from memory", f"we set Retain on persistentvolume/{name}", "Lost: pod/db")
+    result.mentions("from memory", f"we set Retain on persistentvolume/{name}")
     shop.assert_is_back()
+    assert not list(tmp_path.rglob("secrets.yaml"))
+    apply_the_rest(plugin, result).mentions("pod/db serverside-applied", "field managers")
 
 
 def test_old_password_is_kept_beside_a_new_one(cluster, plugin, shop, name):
@@ -286,6 +292,17 @@ def test_terminal_sets_retain_before_it_asks(cluster, plugin, shop, name):
     assert [each.resource for each in cluster.our_writes(name)] == ["persistentvolumes"]
 
 
+def test_late_rescue_brings_back_what_the_deletion_had_taken(cluster, plugin, name):
+    namespace = cluster.create(objects.namespace(name, finalizers=["example.com/slow"]))
+    secret = cluster.create(manifest("Secret", "login", name, data={"password": PASSWORD}))
+    cluster.delete(namespace)
+    cluster.wait_gone(secret)
+
+    plugin.now(f"ns {name} --rescue --yes --force").mentions("rescued: ")
+
+    assert cluster.field(secret, "data.password") == PASSWORD
+
+
 def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, disks, ns):
     kept, claim = disks.bound("data", ns, "Retain")
     doubles = [disks.volume(f"logs-{number}", ns, "Retain") for number in (1, 2)]
@@ -296,7 +313,11 @@ def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, di
     for volume in (kept, *doubles):
         cluster.wait(volume, "status.phase", "Released")
 
-    result = plugin(f"ns {ns} --rescue --yes", code=3)
+    def compacted(call):
+        return status(410, "too old") if "Exact" in call.uri else None
+
+    with Relay(cluster, compacted) as relay:
+        result = plugin(f"ns {ns} --rescue --yes", code=3, env=relay.env)
 
     result.mentions(
         "already lost", *(f"pv {dig(each, 'metadata.name')} --rescue" for each in doubles)
@@ -305,7 +326,9 @@ def test_namespace_that_has_gone_comes_back_from_its_volumes(cluster, plugin, di
     assert cluster.field(claim, "status.phase") == "Bound"
 
     plugin(f"pv {dig(doubles[1], 'metadata.name')} --rescue --yes")
-    plugin(f"ns {ns} --rescue --yes", code=3).mentions("rescued in part", "Lost: the namespace")
+    with Relay(cluster, compacted) as relay:
+        result = plugin(f"ns {ns} --rescue --yes", code=3, env=relay.env)
+    result.mentions("rescued in part", "Lost: the namespace")
     assert cluster.field(doubles[0], "status.phase") == "Released"
 
 

@@ -6,6 +6,7 @@ from kubectl_unstick.goals import focused
 from kubectl_unstick.model.findings import State
 from support import objects, snapshots
 from support.memory import risks, steps
+from support.memory_commands import SILENCE
 from support.objects import held, manifest, owned_by
 
 
@@ -34,13 +35,21 @@ def app(world):
     return world.add(held("app", "shop"), deleting=True)
 
 
-def test_lone_object_sets_off_nothing_and_costs_few_lists(world, app):
+def test_lone_object_sets_off_nothing_and_lists_each_kind_once(world, app):
     disk(world)
 
     plan = world.plan(app, focused.patch_finalizers)
 
     assert (steps(plan), also(plan)) == ([("remove-finalizers", "app")], set())
-    assert len([url for _, url in world.requests if "/namespaces/shop/" in url]) <= 7
+    assert sum("/namespaces/shop/services" in url for _, url in world.requests) == 1
+
+
+@pytest.mark.parametrize(("kind", "group"), [("Service", "v1"), ("Database", "example.com/v1")])
+def test_only_dependent_of_any_kind_is_shown(world, app, kind, group):
+    metadata = {"name": "side", "namespace": "shop", "ownerReferences": owned_by(app)}
+    world.add({"apiVersion": group, "kind": kind, "metadata": metadata})
+
+    assert also(world.plan(app)) == {"side"}
 
 
 def test_dependents_of_any_kind_and_depth_go(world, app):
@@ -238,3 +247,9 @@ def test_rescue_never_offers_to_delete_volumes(world, stuck):
 
     assert plan.needed_flags == []
     assert bool(plan.having(State.BLOCKED)) == stuck
+
+
+def test_list_that_hangs_does_not_hold_up_a_lone_object(world, app):
+    world.on("GET", "services", lambda _: SILENCE)
+
+    world.command("cm app -n shop --yes --timeout 20s", 0).mentions("took too long")
