@@ -134,8 +134,17 @@ async def explain(context: CheckContext, obj: Object, as_deletion: bool) -> list
             findings += await load(check.function)(context, whole)
     if as_deletion:
         return findings
+    if findings and findings[-1].cause is Cause.SPEC_WITHHELD:
+        findings[:-1] = (_without_advice_on(findings[-1].held_by, it) for it in findings[:-1])
     told = (each for each in findings if context.is_target or each.cause is not Cause.SETTLED)
     return list(map(_over_its_children, told))
+
+
+def _without_advice_on(owner: str, finding: Finding) -> Finding:
+    """The user has changed that one already."""
+    return finding.changed(
+        lambda each: replace(each, advice=[it for it in each.advice if owner not in it])
+    )
 
 
 def _over_its_children(finding: Finding) -> Finding:

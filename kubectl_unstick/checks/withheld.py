@@ -52,7 +52,8 @@ async def explain(context: CheckContext, obj: Object) -> list[Finding]:
     )
     if made.kind == POD:
         advice = Advice(f"read the log of the operator of {owner.ref}")
-    return [Finding(made.ref, Cause.SPEC_WITHHELD, State.WAITING, "", detail, edited, (), [advice])]
+    by = str(owner.ref)
+    return [Finding(made.ref, Cause.SPEC_WITHHELD, State.WAITING, by, detail, edited, (), [advice])]
 
 
 def _stale_values(owner: Object, obj: Object) -> Iterator[str]:

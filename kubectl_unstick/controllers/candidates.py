@@ -89,7 +89,7 @@ async def _could_be(
     if candidate.by_rule:
         return True
     if right is None:
-        return await _could_be_without_right(context, candidate, namespace)
+        return await _could_be_without_right(context, candidate, able, namespace)
     if candidate.rank[0] is Strength.STRONG:
         return True
     is_kin = bool(candidate.shared_words) or (
@@ -124,7 +124,7 @@ def _is_of_the_kinds_project(candidate: Candidate, purpose: Purpose) -> bool:
 
 
 async def _could_be_without_right(
-    context: CheckContext, candidate: Candidate, namespace: str
+    context: CheckContext, candidate: Candidate, able: Writers, namespace: str
 ) -> bool:
     """Its binding may have gone with the namespace, or it may not use RBAC at all."""
     workload = candidate.workload
@@ -136,7 +136,10 @@ async def _could_be_without_right(
     is_named = candidate.bears_the_name and names.sounds_like_controller(workload.ref.name)
     if candidate.is_stranger or not (is_tied or is_named):
         return False
-    if candidate.places or not candidate.groups or candidate.clues.kind.group in candidate.groups:
+    if not candidate.places and candidate.clues.kind.group in candidate.groups:
+        # It serves other kinds of the group. So it is a sibling of one whose role names this kind.
+        return all(it.reach < Reach.KIND_AND_SUBRESOURCE for it in able.rights.values())
+    if candidate.places or not candidate.groups:
         return True
     return bool(namespace) and await context.is_ending(namespace)
 

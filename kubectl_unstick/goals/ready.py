@@ -8,13 +8,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kubectl_unstick.checks import readiness
-from kubectl_unstick.checks.helm import awaited, deployers, hooks
+from kubectl_unstick.checks.helm import awaited, deployers, flux, hooks
 from kubectl_unstick.checks.helm.records import UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import PENDING, Release, read
 from kubectl_unstick.cluster.tasks import side_by_side
-from kubectl_unstick.cluster.view import required
+from kubectl_unstick.cluster.view import only_for_detail, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals import free
+from kubectl_unstick.goals.helm import upgrade
 from kubectl_unstick.kube.pods import container_statuses
 from kubectl_unstick.kube.workloads import is_observed, replicas
 from kubectl_unstick.model.causes import Cause
@@ -56,9 +57,23 @@ async def release(context: CheckContext, target: Ref) -> Plan:
     if found is None:
         return context.gone(target)
     try:
-        return await _release(context, found)
+        planned = await _release(context, found)
+        return replace(planned, notes=await _way_back(context, found, planned))
     except UnreadableRecordError as error:
         raise CannotTellError(f"cannot read {error.record.ref.described}: {error}") from None
+
+
+async def _way_back(context: CheckContext, release: Release, planned: Plan) -> list[str]:
+    """Flux would undo a rollback, and helm looks for the objects beside the records."""
+    status = release.latest.status
+    is_deploy = status in ("deployed", "failed", *PENDING) and release.owner == release.ref
+    if not (is_deploy and planned.having(State.BLOCKED) and release.records[1:]):
+        return []
+    with only_for_detail():
+        if await flux.managing(context.view, release):
+            return []
+        purpose = "Once its helm has ended, to go back" if status in PENDING else "To go back"
+        return await upgrade.rollback(context, release, purpose)
 
 
 async def _release(context: CheckContext, release: Release) -> Plan:

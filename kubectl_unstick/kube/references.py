@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 from kubectl_unstick.kube.events import strings_in
@@ -28,6 +29,7 @@ _KINDS = {
     "parent": "Gateway",
 }
 _WHOLE_KEYS = {"claimName": "PersistentVolumeClaim", "volumeName": "PersistentVolume"}
+_OUTPUT_KEY = re.compile(r"write\w+|(target|destination|output)(?!Ref)\w*|managed\w+")
 
 _NAME = r"[a-z0-9](?:[a-z0-9.:-]{0,251}[a-z0-9])?"
 _GROUP = r"[a-z][a-z0-9.-]{0,252}"
@@ -133,6 +135,33 @@ def needs_of(obj: Object, *kinds: Kind) -> Iterator[Ref]:
         is_input = not each.may_be_output or ".volumes." in each.source
         if is_input and each.kind in by_name and each.namespace in ("", obj.namespace):
             yield Ref(by_name[each.kind], obj.namespace, each.name)
+
+
+class Making(IntEnum):
+    """How an object shows that it may be meant to create another."""
+
+    NOT = 0
+    STARTS_ITS_NAME = 1
+    HAS_ITS_NAME = 2
+    NAMES_IT = 3
+    SAID = 4
+
+
+def making(obj: Object, other: Ref) -> Making:
+    paths = (path for path, text in strings_in(obj.get("spec"), ()) if text == other.name)
+    if any(_OUTPUT_KEY.fullmatch(key) for path in paths for key in path[-2:]):
+        return Making.SAID
+    if obj.name == other.name and other.kind.name in obj.kind.name:
+        return Making.SAID
+    fields = list(_in_field(obj, obj.get("spec"), "spec", "spec"))
+    if named := [it for it in fields if (it.kind, it.name) == (other.kind.name, other.name)]:
+        return Making.NAMES_IT if any(it.may_be_output for it in named) else Making.NOT
+    # A chart gives one name to all its objects, also to the route or scaler of its workload.
+    if any(it.kind == "Service" or it.source.lower().endswith("targetref") for it in fields):
+        return Making.NOT
+    if obj.name == other.name:
+        return Making.HAS_ITS_NAME
+    return Making.STARTS_ITS_NAME if other.name.startswith(f"{obj.name}-") else Making.NOT
 
 
 def is_same(mention: Reference, field: Reference) -> bool:

@@ -39,7 +39,7 @@ def chain(style: Style, plans: Sequence[Plan]) -> list[str]:
             name = "  " * depth + objects_cell(refs)
             why = marked(Tone.BAD, first.detail) if first.state is State.BLOCKED else first.detail
             yield [name, namespace_cell(refs, several), age(group), first.held_by, why]
-            yield from rows([child for finding in group for child in finding.children], depth + 1)
+            yield from rows(_once([it for each in group for it in each.children]), depth + 1)
 
     tops = [finding for plan in plans for finding in plan.findings]
     headers = ("OBJECT", "NAMESPACE", "STUCK", "HELD BY", "WHY")

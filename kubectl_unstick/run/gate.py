@@ -262,6 +262,7 @@ class _Gate:
             plan = self.plans[ref]
             if ref in reasons:
                 self._session.report.add([plan])
+                self._session.report.note(plan.notes)
                 outcome = Outcome(plan.target, Exit.STUCK, f"not ready: {reasons[ref]}", plan)
             else:
                 outcome = Outcome(plan.target, Exit.STUCK, "not ready yet, when the wait ended")

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 
+from kubectl_unstick.checks import makers
 from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
 from kubectl_unstick.checks.status.links import Link, is_superseded, links_of, read_descendants
@@ -22,7 +23,7 @@ from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdi
 from kubectl_unstick.kube.events import Quote, events_of
 from kubectl_unstick.kube.health import Health, Verdict, health_of, is_behind
 from kubectl_unstick.kube.managed_fields import last_write
-from kubectl_unstick.kube.references import references_of
+from kubectl_unstick.kube.references import Making, making, references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy, walk
@@ -56,10 +57,11 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     obj = required(await in_full(context.view, given))
     if obj is None:
         return []
-    if not obj.kind.built_in and health_of(obj).verdict is Verdict.NOT_READY:
+    health = health_of(obj)
+    if not obj.kind.built_in and health.verdict is Verdict.NOT_READY:
         context.view.read_ahead(inventory)
         context.view.read_ahead(read_descendants, obj)
-    health = await _health(context, obj)
+    health = await _with_events(context, obj, health)
     if not await _has_status(context, obj, health):
         return []
     if health.verdict is Verdict.READY:
@@ -81,12 +83,12 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     return [finding.changed(lambda each: each.unless(wait))]
 
 
-async def _health(context: CheckContext, obj: Object) -> Health:
-    health = health_of(obj)
+async def _with_events(context: CheckContext, obj: Object, health: Health) -> Health:
     is_clear = health.verdict in (Verdict.READY, Verdict.PAUSED)
     if is_clear or not await _has_status(context, obj, health):
         return health
-    return health_of(obj, await events_of(context.view, obj))
+    events = await events_of(context.view, obj)
+    return health_of(obj, events) if events else health
 
 
 async def _has_status(context: CheckContext, obj: Object, health: Health) -> bool:
@@ -218,7 +220,10 @@ class _Walk:
     ) -> tuple[_Odds, list[Finding]]:
         other = link.found
         if other is None:
-            return _missing(obj, link)
+            (odds, findings), lack = _missing(obj, link), f"{link.ref} does not exist"
+            if findings and (below := await makers.behind(context, link.ref, lack)):
+                findings = [replace(findings[0], state=State.WAITING, children=below)]
+            return odds, findings
         odds = _Odds.SLIGHT if link.is_guess and not link.is_awaited else _Odds.FIRM
         # An owner is mostly not ready because of its dependent, and not the other way round.
         if isinstance(other, Unread) or (_owns(other, obj) and not link.is_awaited):
@@ -234,7 +239,7 @@ class _Walk:
             self._told.update(each.ref.by_name for _, each in walk(findings))
             if findings or other.kind in _CHECKED_IN_FULL:
                 return odds, findings
-        health = await _health(context, other)
+        health = await _with_events(context, other, health_of(other))
         if health.verdict is Verdict.PAUSED:
             if not link.is_awaited:
                 # Owners keep their old sets, with no replicas.
@@ -334,6 +339,8 @@ def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
     # What only its status lists is its own work, and missing because of the real cause.
     reference, is_asked_for = link.reference, link.is_asked_for
     if not (reference and (reference.is_awaited or (is_asked_for and not reference.may_be_output))):
+        return _Odds.SLIGHT, []
+    if making(obj, link.ref) is Making.SAID:
         return _Odds.SLIGHT, []
     is_assumed = bool(link.ref.namespace) and not (is_asked_for or reference.certain)
     advice = f"create {link.ref.described}, or correct its name in {reference.source} of {obj.ref}"

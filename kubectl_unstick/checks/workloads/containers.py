@@ -16,7 +16,8 @@ from kubectl_unstick.kube.pods import (
     length_of,
     was_cut_off,
 )
-from kubectl_unstick.model.objects import Json, Object, dig
+from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET, SERVICE_ACCOUNT
+from kubectl_unstick.model.objects import Json, Object, Ref, dig
 from kubectl_unstick.model.text import count, excerpt
 from kubectl_unstick.model.times import format_duration, parse_time
 from kubectl_unstick.model.waits import WaitFor
@@ -90,6 +91,7 @@ _PULLS = (
     ),
     ("", "", "correct the image or imagePullSecrets in {template}", False),
 )
+_NEEDED = {kind.name.lower(): kind for kind in (SECRET, CONFIG_MAP, SERVICE_ACCOUNT)}
 _SIGNALS = {126: "cannot execute", 127: "command not found", 137: "SIGKILL", 139: "SIGSEGV"}
 
 
@@ -112,6 +114,8 @@ class Trouble(NamedTuple):
     logged: Container | None = None
     # What a container or its probe wrote. Like a log, it may hold secrets.
     output: Sequence[str] = ()
+    # The object that is missing, or that lacks a key, without its namespace.
+    lacks: Ref | None = None
 
 
 class Container(NamedTuple):
@@ -247,18 +251,18 @@ def _cannot_start(it: Container, now: float) -> Trouble | None:
 def missing_in(said: str) -> Trouble | None:
     """What the kubelet or the server says that a pod lacks."""
     if found := re.search(r'(secret|configmap|serviceaccount)s? "([^"]+)" not found', said):
-        return missing(f"{found[1]}/{found[2]}")
+        return missing(Ref(_NEEDED[found[1]], "", found[2]))
     if found := re.search(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", said):
-        return missing(f"{found[2].lower()}/{found[3]}", found[1])
+        return missing(Ref(_NEEDED[found[2].lower()], "", found[3]), found[1])
     return None
 
 
-def missing(name: str, key: str = "") -> Trouble:
+def missing(ref: Ref, key: str = "") -> Trouble:
     if key:
-        cure = f"add the key to {name}, or correct it in {{template}}"
-        return Trouble(name, f"key {key} is not in {name}", cure)
-    cure = f"create {name}, or correct its name in {{template}}"
-    return Trouble(name, f"{name} does not exist", cure)
+        cure = f"add the key to {ref}, or correct it in {{template}}"
+        return Trouble(str(ref), f"key {key} is not in {ref}", cure, lacks=ref)
+    cure = f"create {ref}, or correct its name in {{template}}"
+    return Trouble(str(ref), f"{ref} does not exist", cure, lacks=ref)
 
 
 def _crash(it: Container, now: float) -> Trouble | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from urllib.parse import urlencode
 
+from kubectl_unstick.checks import makers
 from kubectl_unstick.checks.workloads import (
     chain,
     containers,
@@ -81,6 +82,8 @@ async def _claim(context: CheckContext, pod: Object, name: str) -> list[Finding]
     finding = Finding(
         ref, cause, State.BLOCKED, str(ref), detail, since, scheduler_says(pod), advice
     )
+    if claim is None:
+        finding = replace(finding, children=await makers.behind(context, ref, f"{ref} is missing"))
     return [finding.unless(context.wait_for(WaitFor.CONTROLLER, since))]
 
 
@@ -120,6 +123,9 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
     first, *others = troubles
     evidence = [*first.evidence, *(each.what + each.so_far for each in others)]
     finding = await _told(context, pod, finding, first._replace(evidence=evidence))
+    if first.lacks:
+        lacks, lack = first.lacks._replace(namespace=pod.namespace), first.what.partition(",")[0]
+        return replace(finding, children=await makers.behind(context, lacks, lack))
     if first.under_way:
         return chain.starting(finding)
     return (first.may_pass and _starting(context, pod, finding)) or finding

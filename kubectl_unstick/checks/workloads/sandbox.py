@@ -57,8 +57,9 @@ def _from_event(pod: Object, said: str) -> Trouble:
         return Trouble("the kubelet", excerpt(said, 300), cure, may_pass=True)
     volume, why = f"volume {name[1]}", excerpt(name[2], 200)
     if key := re.search(r"non-existent (secret|config) key: (\S+)", why):
-        wanted = [ref for ref, keys in _needs(pod) if key[2] in keys]
-        return missing(str(wanted[0]) if wanted else volume, key[2])
+        for ref, keys in _needs(pod):
+            if key[2] in keys:
+                return missing(ref, key[2])
     if path := re.search(r'hostPath type check failed: (.*)|(path "[^"]+" does not exist)', why):
         node = pod.get("spec.nodeName")
         what = f"{volume} needs a local path: {path[1] or path[2]}"
@@ -74,12 +75,12 @@ async def _absent(view: View, ref: Ref, keys: Sequence[str]) -> Trouble | Unread
         secrets = await view.objects(SECRET, ref.namespace, whole=False)
         if isinstance(secrets, Unread):
             return secrets
-        return None if any(each.name == ref.name for each in secrets) else missing(str(ref))
+        return None if any(each.name == ref.name for each in secrets) else missing(ref)
     found = await view.get(ref)
     if found is None or isinstance(found, Unread):
-        return missing(str(ref)) if found is None else found
+        return missing(ref) if found is None else found
     has = {*found.get("data", {}), *found.get("binaryData", {})}
-    return next((missing(str(ref), key) for key in keys if key not in has), None)
+    return next((missing(ref, key) for key in keys if key not in has), None)
 
 
 def _needs(pod: Object) -> Iterator[tuple[Ref, list[str]]]:

@@ -11,7 +11,7 @@ from kubectl_unstick.checks.helm.conflicts import conflicts_of
 from kubectl_unstick.checks.helm.manifests import Entry
 from kubectl_unstick.checks.helm.records import Record, UnreadableRecordError
 from kubectl_unstick.checks.helm.releases import STUCK, UNINSTALLED, Release, owns
-from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.cluster.view import View, in_full, only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -157,7 +157,7 @@ async def next_steps(context: CheckContext, release: Release, *, has_trouble: bo
     if latest.status == "failed":
         notes = await _hooks_in_the_way(context, latest) + notes
     if release.deployed:
-        return notes + await _rollback(context, release, release.deployed)
+        return notes + await rollback(context, release, "Or go back")
     events = {event for hook in latest.hooks for event in hook.get("events") or []}
     if latest.revision == 1 and events & {"pre-install", "post-install"}:
         again = release.helm(context.commands, "install", "--replace", name, "CHART")
@@ -177,8 +177,15 @@ async def _hooks_in_the_way(context: CheckContext, failed: Record) -> list[str]:
     ]
 
 
-async def _rollback(context: CheckContext, release: Release, target: Record) -> list[str]:
+async def rollback(context: CheckContext, release: Release, purpose: str) -> list[str]:
+    """To the last revision that helm completed, if there is one."""
     view, latest = context.view, release.latest
+    completed = (it for it in release.records[-2::-1] if it.label == "superseded")
+    target = release.deployed or next(completed, None)
+    whole = target and await in_full(view, target.obj)
+    if not whole:
+        return []
+    target = Record(whole)
     try:
         old, new = await manifests.entries(view, target), await manifests.entries(view, latest)
         conflicts = await conflicts_of(view, release, target)
@@ -196,7 +203,7 @@ async def _rollback(context: CheckContext, release: Release, target: Record) -> 
         notes = [f"A rollback fails under Helm 3, because revision {latest.revision} lacks {names}"]
     else:
         back = release.helm(context.commands, "rollback", release.ref.name, str(target.revision))
-        notes = [Advice("Or go back", back)]
+        notes = [Advice(purpose, back)]
     if lost := [str(obj.ref) for obj in only_new if owns(release.owner, obj)]:
         notes.append(
             f"A rollback would delete what only revision {latest.revision} knows: {some(lost, 50)}"
