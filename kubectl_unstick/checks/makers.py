@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well
+from kubectl_unstick.kube.owners import surveyed
 from kubectl_unstick.kube.references import Making, making
 from kubectl_unstick.model.findings import Finding, State, walk
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Purpose
 
-_SURVEYED = "custom resources that a survey kept"
 _MOST_TRIED = 3
 # `wait` asks again and again, so it lists only the likeliest kinds.
-_MOST_KINDS, _MOST_KINDS_AWAITING = 100, 6
+_MOST_KINDS, _MOST_KINDS_AWAITING = 100, 10
 _LIKELY = ("secret", "certificate", "config", "credential", "user", "cluster")
 
 
-async def behind(context: CheckContext, missing: Ref, lack: str) -> list[Finding]:
-    """What ails its likeliest maker. `lack` is such as "secret/tls does not exist"."""
+async def behind(context: CheckContext, missing: Ref, key: str = "") -> list[Finding]:
+    """What ails its likeliest maker. With `key`, only that is missing."""
     if not (context.tells_unwell and missing.namespace):
         return []
+    lack = f"key {key} is not in {missing}" if key else f"{missing} does not exist"
 
     def as_guess(each: Finding) -> Finding:
-        mark = f" (a guess: this may be why {lack})" * (not each.children)
         # A guess must not end a `wait`.
-        each = replace(each, permanent=False, restarts=0, gist=each.gist and each.gist + mark)
-        return replace(each, detail=each.detail + mark * ("this may be why" not in each.detail))
+        each = replace(each, permanent=False, restarts=0)
+        said = each.detail.partition(" (a guess")[0]
+        marked = f"{said} (a guess: this may be why {lack})"
+        return each if each.children else replace(each, detail=marked)
 
     most = _MOST_KINDS_AWAITING if context.purpose is Purpose.AWAIT else _MOST_KINDS
     with only_for_detail():
@@ -56,12 +57,9 @@ def _is_unready(obj: Object) -> bool:
 
 
 async def _unready(view: View, namespace: str, most: int) -> list[Object]:
-    async def no_survey() -> list[Object] | None:
-        return None
-
     async def read() -> list[Object]:
-        if (surveyed := await view.once(_SURVEYED, no_survey)) is not None:
-            return [it for it in surveyed if it.namespace == namespace and _is_unready(it)]
+        if suspects := await surveyed(view):
+            return list(filter(_is_unready, suspects.by_namespace.get(namespace, [])))
         resources = await view.api_resources()
         kinds = [it for it in resources.stored() if it.namespaced and not it.built_in]
         kinds = [it for it in kinds if it in resources.with_status]
@@ -73,8 +71,3 @@ async def _unready(view: View, namespace: str, most: int) -> list[Object]:
         return [obj for listed in lists for obj in listed or []]
 
     return await view.once(("unready", namespace), read)
-
-
-def remember_unready(view: View, objects: Iterable[Object]) -> None:
-    """For one who has just read every custom resource."""
-    view.preset(_SURVEYED, [it for it in objects if not it.kind.built_in])

@@ -138,7 +138,9 @@ async def _could_be_without_right(
         return False
     if not candidate.places and candidate.clues.kind.group in candidate.groups:
         # It serves other kinds of the group. So it is a sibling of one whose role names this kind.
-        return all(it.reach < Reach.KIND_AND_SUBRESOURCE for it in able.rights.values())
+        own = (it for it, right in able.rights.items() if not right.handed_on)
+        exact = [it for it in own if able.rights[it].reach is Reach.KIND_AND_SUBRESOURCE]
+        return not any([await exists(context, each) for each in exact])
     if candidate.places or not candidate.groups:
         return True
     return bool(namespace) and await context.is_ending(namespace)

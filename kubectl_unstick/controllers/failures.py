@@ -19,10 +19,10 @@ from kubectl_unstick.kube.events import (
 from kubectl_unstick.kube.health import Verdict, health_of, is_plainly_well
 from kubectl_unstick.kube.references import Reference, references_of
 from kubectl_unstick.model.errors import UnstickError
-from kubectl_unstick.model.findings import Unread
+from kubectl_unstick.model.findings import Remedy, Unread
 from kubectl_unstick.model.kinds import NAMESPACE, NODE, WORKLOADS, Kind
 from kubectl_unstick.model.objects import Json, Object, Ref
-from kubectl_unstick.model.text import Advice
+from kubectl_unstick.model.text import Advice, as_advice
 from kubectl_unstick.model.times import parse_time
 
 # Their status tells of their pods or their content, which other checks follow.
@@ -67,7 +67,7 @@ async def stock_advice(context: CheckContext, obj: Object, message: str) -> list
             if (match := re.search(pattern, message)) and (
                 line := await advise(context, obj, match)
             ):
-                return [line]
+                return [Remedy(as_advice(line).text, as_advice(line).command)]
     return []
 
 

@@ -48,7 +48,7 @@ async def plan(context: CheckContext, target: Ref) -> Plan:
         found = readiness.without_steps(context, obj, planned.findings)
     found = await _judged(context, obj, found)
     said = (planned.result or "it harms nobody as it is").removeprefix("not stuck: ")
-    said = said.removeprefix("it is not being deleted; ")
+    said = said.removeprefix("it is not being deleted; ").removeprefix("it is ready: ")
     return Plan(obj.ref, found, "ready", result="" if found else f"ready: {said}")
 
 

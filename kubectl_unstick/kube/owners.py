@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import Sweep, View, content_of
 from kubectl_unstick.model import kinds
@@ -59,6 +61,29 @@ async def dependents_of(view: View, owner: Object) -> tuple[list[Object], Sweep]
 
     by_owner, sweep = await view.once(("dependents", owner.namespace), index)
     return by_owner.get(owner.uid, []), sweep
+
+
+class Suspects(NamedTuple):
+    """What a survey has kept. No other object can be a cause."""
+
+    by_owner: dict[str, list[Object]]
+    by_namespace: dict[str, list[Object]]
+
+
+def remember_suspects(view: View, objects: Iterable[Object]) -> None:
+    suspects = Suspects(defaultdict(list), defaultdict(list))
+    for obj in objects:
+        suspects.by_namespace[obj.namespace].append(obj)
+        for reference in obj.owners:
+            suspects.by_owner[reference["uid"]].append(obj)
+    view.preset(Suspects, suspects)
+
+
+async def surveyed(view: View) -> Suspects | None:
+    async def no_survey() -> Suspects | None:
+        return None
+
+    return await view.once(Suspects, no_survey)
 
 
 async def _cluster_owned(view: View) -> Sweep:

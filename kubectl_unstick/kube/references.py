@@ -29,6 +29,7 @@ _KINDS = {
     "parent": "Gateway",
 }
 _WHOLE_KEYS = {"claimName": "PersistentVolumeClaim", "volumeName": "PersistentVolume"}
+_INPUTS = ("Ref", "Refs", "Reference", "ClassName")
 _OUTPUT_KEY = re.compile(r"write\w+|(target|destination|output)(?!Ref)\w*|managed\w+")
 
 _NAME = r"[a-z0-9](?:[a-z0-9.:-]{0,251}[a-z0-9])?"
@@ -84,7 +85,7 @@ class Reference(NamedTuple):
     @property
     def may_be_output(self) -> bool:
         """The object may be what creates it, as a Certificate does for its `secretName`."""
-        return not self.certain and not self.source.endswith(("Ref", "Refs", "Reference"))
+        return not self.certain and not self.source.endswith(_INPUTS)
 
 
 def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
@@ -103,12 +104,14 @@ def references_of(obj: Object, events: Iterable[str] = ()) -> list[Reference]:
     by_name = defaultdict(list)
     for each in fields:
         by_name[each.name].append(each)
+    settings = {text for _, text in strings_in(obj.get("spec"), ())}
     mentions = []
     for source, text in [*said, *(("an event", text) for text in events)]:
         for mention in mentions_in(obj, text, source):
             # A message often leaves out the namespace or the group that a field gives.
             same = [each for each in by_name[mention.name] if is_same(mention, each)]
-            if not same and not (mention.loose and mention.name.isalpha()):
+            is_any_word = mention.loose and mention.name.isalpha() and mention.name not in settings
+            if not same and not is_any_word:
                 same = [mention]
             for each in same:
                 group = mention.group if each.group is None else each.group

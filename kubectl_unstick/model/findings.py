@@ -41,6 +41,10 @@ class Standing(Enum):
     STUCK = "it is stuck"
 
 
+class Remedy(Advice):
+    """It answers what the object itself reports, so it is told before any step of ours."""
+
+
 class Offer(NamedTuple):
     """Another way to go, which a refusal names first."""
 

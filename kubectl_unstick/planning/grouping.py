@@ -19,6 +19,8 @@ from kubectl_unstick.model.steps import allow_flag
 _MANY_NAMES = 10
 # A cause that holds so many does more harm than an old deletion.
 _MANY_HELD = 3
+# Below one of these is what should have created it.
+_MISSING = (Cause.REFERENCE_MISSING, Cause.CLAIM_MISSING)
 # Their details, such as "it does not exist", do not say which object is meant.
 _OF_ONE_OBJECT = (Cause.PAUSED, Cause.REFERENCE_MISSING, Cause.REFERENCE_CYCLE)
 
@@ -77,7 +79,7 @@ def _harm(group: Group) -> tuple[int, bool, bool, int, str, str]:
 def _keyed(root: Finding, above: Ref) -> Iterator[tuple[Hashable, Finding]]:
     """The deepest causes, each with what makes it the same as another of its sort."""
     below = [each for each in root.children if each.state is not State.INFO]
-    if root.cause.is_ailment and below:
+    if below and (root.cause.is_ailment or root.cause in _MISSING):
         # A branch that only waits is no cause while there is another.
         firm = [top for top in below if any(it.state is State.BLOCKED for _, it in walk([top]))]
         for each in firm or below:

@@ -6,12 +6,11 @@ import asyncio
 
 from kubectl_unstick.checks.helm.records import is_record
 from kubectl_unstick.checks.helm.releases import DRIVERS, suspects_among
-from kubectl_unstick.checks.makers import remember_unready
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
-from kubectl_unstick.checks.status.links import remember_suspects
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import Sweep, View, preset_content, required
 from kubectl_unstick.kube.nodes import is_ready
+from kubectl_unstick.kube.owners import remember_suspects
 from kubectl_unstick.kube.pods import is_unwell, remember_unwell
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.findings import Unread
@@ -91,7 +90,6 @@ async def survey(view: View, namespace: str, sieve: Sieve | None = None) -> list
     objects += [*volumes, *(namespaces or [])]
     view.remember(objects)
     remember_suspects(view, objects)
-    remember_unready(view, objects)
     ending = {obj.name for obj in namespaces or [] if obj.deleting}
     ending |= {obj.namespace for obj in sweep.objects if is_ending(obj.namespace)}
     await _hand_over_content(view, sweep, ending)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import Exit
-from kubectl_unstick.model.findings import Finding, Plan, State, in_order, walk
+from kubectl_unstick.model.findings import Finding, Plan, Remedy, State, in_order, walk
 from kubectl_unstick.model.kinds import RELEASE, Kind
 from kubectl_unstick.model.objects import Ref
 from kubectl_unstick.model.results import Outcome
@@ -84,7 +84,9 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
         return []
     first = found[0]
     alike = [each for each in found if each.likeness == first.likeness]
-    lines = [_cause(alike, len({(each.cause, each.held_by) for each in found}) - 1)]
+    # An object that only waits beside a fault is no second cause.
+    told = (it for it in found if it.cause is not Cause.STATUS_NOT_READY or it.state is first.state)
+    lines = [_cause(alike, len({(each.cause, each.held_by) for each in told}) - 1)]
     if log and (wrote := next((each.log for each in alike if each.log), ())):
         lines.append(f"It last wrote: {wrote[-1]}")
     possible = [plan for plan in plans if fix and plan.is_on_offer]
@@ -92,7 +94,8 @@ def _lines(plans: Sequence[Plan], *, fix: bool, log: bool) -> list[str]:
         # Our steps cure neither a workload's own trouble, nor what a helm has waited for.
         is_left = first.cause.is_ailment or any(each.target.kind == RELEASE for each in plans)
         leads = (is_left and not first.steps) or first.cause in _ADVICE_FIRST
-        advice = _advice(first) if leads else ""
+        has_remedy = any(isinstance(each, Remedy) for each in first.advice[:1])
+        advice = _advice(first) if leads or has_remedy else ""
         return [*lines, *([marked(Tone.WARNING, advice)] if advice else []), steps]
     blocked = [finding for plan in plans for finding in plan.having(State.BLOCKED)]
     adviser = next((each for each in (first, *(blocked or found)) if each.advice), first)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.context import Mode
+from kubectl_unstick.kube.health import Verdict, health_of
 from kubectl_unstick.model.errors import Exit, NotFoundError, OutOfTimeError, UnstickError
 from kubectl_unstick.model.findings import Finding, Plan, State, walk
 from kubectl_unstick.model.kinds import JOB, POD, RELEASE, Kind
@@ -118,6 +119,7 @@ class _Gate:
         self._session = session
         self.refs = refs
         self._ways: dict[Ref, _Way] = {}
+        self._hurried_for: set[Ref] = set()
         self.plans: dict[Ref, Plan] = {}
         self.outcomes: dict[Ref, Outcome] = {}
 
@@ -140,7 +142,20 @@ class _Gate:
                     return
                 due = self._next_diagnosis(view.now)
             pause = max(_SHORTEST_PAUSE, (client.requests_sent - sent) / _REQUESTS_A_SECOND)
-            await asyncio.sleep(started + pause - time.monotonic())
+            await self._rest(started + pause)
+
+    async def _rest(self, until: float) -> None:
+        """A walk can cost a minute's worth of requests. Good news must not wait for so long."""
+        while until - time.monotonic() > _LONGEST_PAUSE:
+            await asyncio.sleep(_LONGEST_PAUSE / 2)
+            unready = (ref for ref, way in self._ways.items() if way.chain and ref.kind != RELEASE)
+            if ref := next((each for each in unready if each not in self._hurried_for), None):
+                with only_for_detail():
+                    obj = await self._session.cluster.view().get(ref)
+                if obj and health_of(obj).verdict is Verdict.READY:
+                    self._hurried_for.add(ref)
+                    return
+        await asyncio.sleep(until - time.monotonic())
 
     async def _select(self, view: View) -> None:
         """Afresh at each look, since a rollout replaces the pods that a selector finds."""

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.discovery import ApiResources
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, in_full
 from kubectl_unstick.controllers.names import project_of
-from kubectl_unstick.kube.owners import dependents_of
+from kubectl_unstick.kube.owners import dependents_of, surveyed
 from kubectl_unstick.kube.references import Reference
 from kubectl_unstick.model.findings import Unread
-from kubectl_unstick.model.kinds import JOB, NAMESPACE, Kind
+from kubectl_unstick.model.kinds import JOB, NAMESPACE, POD_CONTROLLERS, Kind
 from kubectl_unstick.model.objects import Object, Ref
 
-_SUSPECTS = "suspects by owner"
 # Jobs that were made within so many seconds are parts of one run.
 _ONE_BATCH = 30
 _MOST_AHEAD = 16
+_MAKE_PODS = {kind.name for kind in POD_CONTROLLERS}
 
 
 class Link(NamedTuple):
@@ -58,7 +57,7 @@ class Link(NamedTuple):
 
 
 async def links_of(
-    view: View, obj: Object, references: Sequence[Reference], most: int
+    view: View, obj: Object, references: Sequence[Reference], most: int, *, by_label: bool
 ) -> tuple[list[Link], int]:
     """The likeliest causes first, with the number that `most` left unread."""
     resources = await view.api_resources()
@@ -75,11 +74,12 @@ async def links_of(
         *(pair for pair in named if pair[0].mentioned),
         *((None, each) for each in owned if each.ref.by_name not in mentioned),
         *(pair for pair in named if not pair[0].mentioned),
+        *(await _labelled(view, obj) if by_label else ()),
     ]
 
     async def read(reference: Reference | None, it: Ref | Object) -> Link:
         if isinstance(it, Object):
-            return Link(it.ref, await in_full(view, it))
+            return Link(it.ref, await in_full(view, it), reference)
         found = await view.get(it)
         # That it owns the object is no guess.
         if reference and found and any(owner["uid"] == obj.uid for owner in found.owners):
@@ -87,8 +87,10 @@ async def links_of(
         return Link(found.ref if found else it, found, reference)
 
     links = await side_by_side(read(*pair) for pair in wanted[:most])
+    # A pod is told once, and its workload would seem to have no reason if the pod came first.
+    links.sort(key=lambda it: bool(it.found and it.found.controller.get("kind") in _MAKE_PODS))
     # A dependent may have gone since it was listed.
-    return [it for it in links if it.reference or it.found is not None], len(wanted[most:])
+    return [it for it in links if it.found is not None or not it.ref.uid], len(wanted[most:])
 
 
 async def is_superseded(view: View, obj: Object) -> bool:
@@ -145,13 +147,29 @@ def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref 
 
 
 async def _dependents(view: View, owner: Object) -> list[Object]:
-    async def no_survey() -> dict[str, list[Object]] | None:
-        return None
-
-    suspects = await view.once(_SUSPECTS, no_survey)
+    suspects = await surveyed(view)
     if suspects is None:
         return (await dependents_of(view, owner))[0]
-    return suspects.get(owner.uid, [])
+    return suspects.by_owner.get(owner.uid, [])
+
+
+async def _labelled(view: View, obj: Object) -> list[tuple[Reference, Object]]:
+    """A deployment tool owns nothing. It puts its name on what it deploys: `GROUP/name: NAME`."""
+    namespace = str(obj.get("spec.targetNamespace") or obj.namespace)
+    if obj.kind.built_in or not re.fullmatch(r"[a-z0-9-]+", namespace):
+        return []
+    if suspects := await surveyed(view):
+        there = suspects.by_namespace.get(namespace, [])
+    else:
+        lists = (view.objects(kind, namespace, whole=False) for kind in POD_CONTROLLERS)
+        there = [it for listed in await side_by_side(lists) for it in listed or []]
+    key, home = f"{obj.kind.group}/name", f"{obj.kind.group}/namespace"
+    return [
+        (Reference(it.kind.name, it.kind.group, namespace, it.name, f"label {key}", False), it)
+        for it in there
+        if it.kind in POD_CONTROLLERS and not it.owners and it.labels.get(key) == obj.name
+        if it.labels.get(home, obj.namespace) == obj.namespace
+    ]
 
 
 async def read_descendants(view: View, owner: Object) -> None:
@@ -161,12 +179,3 @@ async def read_descendants(view: View, owner: Object) -> None:
         if len(found) <= _MOST_AHEAD and obj.namespace == owner.namespace:
             found += [it for it in await _dependents(view, obj) if not it.kind.built_in]
     await side_by_side(in_full(view, each) for each in found[:_MOST_AHEAD])
-
-
-def remember_suspects(view: View, objects: Iterable[Object]) -> None:
-    """For one who has just listed every kind: no other dependent can be a cause."""
-    by_owner = defaultdict(list)
-    for obj in objects:
-        for owner in obj.owners:
-            by_owner[owner["uid"]].append(obj)
-    view.preset(_SUSPECTS, by_owner)

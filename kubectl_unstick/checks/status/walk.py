@@ -39,6 +39,7 @@ _MOST_QUOTES = 4
 # If their own checks find nothing, they are well.
 _CHECKED_IN_FULL = (kinds.POD, kinds.NODE, *kinds.POD_CONTROLLERS)
 _SAYS_MISSING = re.compile(r"not ?found|not exist|n't exist|missing|no such|unknown|find", re.I)
+_SAYS_LATE = re.compile(r"timed? ?out|deadline|not ready|stalled", re.I)
 
 
 class _Odds(Enum):
@@ -77,6 +78,8 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
         return []
     finding = await _Walk(obj).unready(context, obj, health)
     if finding.state is State.INFO:
+        if is_named and context.is_target and health.verdict is Verdict.NO_STATUS:
+            finding = await _with_what_it_lacks(context, obj, finding)
         return [finding] if context.is_target else []
     finding = finding.changed(lambda each: _as_advice(context, each))
     wait = context.wait_for(WaitFor.CONTROLLER, finding.since)
@@ -95,6 +98,16 @@ async def _has_status(context: CheckContext, obj: Object, health: Health) -> boo
     """Or is meant to have one."""
     with_status = (await context.view.api_resources()).with_status
     return health.verdict is not Verdict.NO_STATUS or obj.kind in with_status
+
+
+async def _with_what_it_lacks(context: CheckContext, obj: Object, silence: Finding) -> Finding:
+    """A controller leaves alone what names no class or parent of its own. That proves no fault."""
+    needs = [it for it in references_of(obj) if it.is_asked_for and not it.may_be_output]
+    links, _ = await links_of(context.view, obj, needs, _MOST_CAUSES, by_label=False)
+    if absent := [str(it.ref) for it in links if it.found is None]:
+        detail = f"{silence.detail}, and it refers to what does not exist: {some(absent)}"
+        return replace(silence, detail=detail)
+    return silence
 
 
 def _ready(obj: Object, health: Health) -> list[Finding]:
@@ -160,7 +173,10 @@ class _Walk:
         references = [] if is_silent and is_start else references_of(obj, said[:_MOST_QUOTES])
         if is_silent:
             references = [it for it in references if it.is_asked_for and not it.may_be_output]
-        links, left = await links_of(context.view, obj, references, self._reads_left)
+        waits = not health.tells_of_failure or _says(health, _SAYS_LATE)
+        links, left = await links_of(
+            context.view, obj, references, self._reads_left, by_label=waits and not is_silent
+        )
         self._reads_left -= len(links)
         links = [link for link in links if _may_explain(health, link)]
         found: dict[_Odds, list[Finding]] = {odds: [] for odds in _Odds}
@@ -173,7 +189,7 @@ class _Walk:
                 odds, findings = await self._follow(context, obj, link)
                 found[odds] += (_marked(each, link) for each in findings)
                 self._blamed.update(each.ref.by_name for each in findings)
-            elif link.is_awaited and link.ref.by_name in self._blamed:
+            elif (link.is_awaited or link.is_asked_for) and link.ref.by_name in self._blamed:
                 self._waiting.add(obj.ref)
         # A failure in its own words says more than another's silence.
         aside = found.pop(_Odds.SILENT) if health.tells_of_failure else []
@@ -220,8 +236,8 @@ class _Walk:
     ) -> tuple[_Odds, list[Finding]]:
         other = link.found
         if other is None:
-            (odds, findings), lack = _missing(obj, link), f"{link.ref} does not exist"
-            if findings and (below := await makers.behind(context, link.ref, lack)):
+            odds, findings = _missing(obj, link)
+            if findings and (below := await makers.behind(context, link.ref)):
                 findings = [replace(findings[0], state=State.WAITING, children=below)]
             return odds, findings
         odds = _Odds.SLIGHT if link.is_guess and not link.is_awaited else _Odds.FIRM
@@ -265,11 +281,17 @@ class _Walk:
 def _may_explain(health: Health, link: Link) -> bool:
     if link.found is not None:
         return health.verdict is Verdict.NOT_READY or link.reference is None
-    if link.is_loose:
+    # An object can outlive its class, as a bound claim does.
+    is_class = link.reference and link.reference.source.endswith("ClassName")
+    if link.is_loose or (is_class and health.tells_of_failure and not link.is_mentioned):
         return False
     # What it has failed to create is missing too, but is not the cause.
-    says_missing = any(_SAYS_MISSING.search(sign.message) for sign in health.signs)
+    says_missing = _says(health, _SAYS_MISSING)
     return link.is_asked_for or says_missing or not link.is_mentioned or not health.tells_of_failure
+
+
+def _says(health: Health, words: re.Pattern[str]) -> bool:
+    return any(words.search(sign.message) for sign in health.signs)
 
 
 async def _by_its_own_checks(context: CheckContext, obj: Object) -> list[Finding]:

@@ -25,8 +25,9 @@ _WEDGES = (Cause.OUTDATED_POD, Cause.SURPLUS_POD)
 
 
 def in_detail(context: CheckContext) -> bool:
-    """`scan` only counts ailments, so it reads nothing that would only describe one."""
-    return context.mode is not Mode.READ or context.purpose is Purpose.AWAIT
+    """A plain `scan` only counts ailments, so it reads nothing that would only describe one."""
+    is_asked = context.purpose is Purpose.AWAIT or context.intent.unwell
+    return is_asked or context.mode is not Mode.READ
 
 
 async def what_it_says(context: CheckContext, obj: Object) -> list[str]:

@@ -31,7 +31,7 @@ _MANY_RESTARTS = 5
 # The exit codes of a container that was told to stop.
 _STOPPED = (0, 137, 143)
 _CORRECT_IMAGE = "correct the image in {template}"
-_LOG_IN = "correct the image's name or imagePullSecrets in {template}"
+LOG_IN = "correct the image's name or imagePullSecrets in {template}"
 # What the runtime says of a pull; what that means; the cure; and whether it is permanent.
 _PULLS = (
     (
@@ -56,13 +56,13 @@ _PULLS = (
     (
         "repository does not exist or may require",
         "the registry has no such name, or wants a login",
-        _LOG_IN,
+        LOG_IN,
         True,
     ),
     (
         r"unauthorized|forbidden|(?<!permission )denied|authentication required|no basic auth",
         "the registry wants a login, or refuses the one that it got",
-        _LOG_IN,
+        LOG_IN,
         True,
     ),
     (
@@ -114,8 +114,9 @@ class Trouble(NamedTuple):
     logged: Container | None = None
     # What a container or its probe wrote. Like a log, it may hold secrets.
     output: Sequence[str] = ()
-    # The object that is missing, or that lacks a key, without its namespace.
+    # The object that is missing, or that lacks `key`. Its namespace is the pod's.
     lacks: Ref | None = None
+    key: str = ""
 
 
 class Container(NamedTuple):
@@ -260,7 +261,7 @@ def missing_in(said: str) -> Trouble | None:
 def missing(ref: Ref, key: str = "") -> Trouble:
     if key:
         cure = f"add the key to {ref}, or correct it in {{template}}"
-        return Trouble(str(ref), f"key {key} is not in {ref}", cure, lacks=ref)
+        return Trouble(str(ref), f"key {key} is not in {ref}", cure, lacks=ref, key=key)
     cure = f"create {ref}, or correct its name in {{template}}"
     return Trouble(str(ref), f"{ref} does not exist", cure, lacks=ref)
 

@@ -32,6 +32,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy
 from kubectl_unstick.model.kinds import CLAIM
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.text import Advice, Aside, excerpt
 from kubectl_unstick.model.times import parse_time
 from kubectl_unstick.model.waits import WaitFor
@@ -83,7 +84,7 @@ async def _claim(context: CheckContext, pod: Object, name: str) -> list[Finding]
         ref, cause, State.BLOCKED, str(ref), detail, since, scheduler_says(pod), advice
     )
     if claim is None:
-        finding = replace(finding, children=await makers.behind(context, ref, f"{ref} is missing"))
+        finding = replace(finding, children=await makers.behind(context, ref))
     return [finding.unless(context.wait_for(WaitFor.CONTROLLER, since))]
 
 
@@ -124,8 +125,8 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
     evidence = [*first.evidence, *(each.what + each.so_far for each in others)]
     finding = await _told(context, pod, finding, first._replace(evidence=evidence))
     if first.lacks:
-        lacks, lack = first.lacks._replace(namespace=pod.namespace), first.what.partition(",")[0]
-        return replace(finding, children=await makers.behind(context, lacks, lack))
+        lacks = first.lacks._replace(namespace=pod.namespace)
+        return replace(finding, children=await makers.behind(context, lacks, first.key))
     if first.under_way:
         return chain.starting(finding)
     return (first.may_pass and _starting(context, pod, finding)) or finding
@@ -172,7 +173,7 @@ async def _troubles(context: CheckContext, pod: Object) -> list[Trouble]:
     with only_for_detail():
         events = await events_of(view, pod) if in_detail else []
     if found := containers.troubles(pod, events, view.now):
-        return found
+        return [await sandbox.with_login(view, pod, it) if in_detail else it for it in found]
     if in_detail and awaits_volumes(pod) and (lacks := await sandbox.trouble(view, pod, events)):
         return [lacks]
     if not pod.get("spec.nodeName") and pod.get("spec.schedulerName", _DEFAULT) != _DEFAULT:
@@ -216,7 +217,7 @@ async def _told(context: CheckContext, pod: Object, finding: Finding, trouble: T
 
 async def _log(context: CheckContext, pod: Object, container: str, previous: bool) -> list[str]:
     """Of one pod for each controller, since its pods are told as one."""
-    if not (context.intent.logs and chain.in_detail(context)):
+    if not (context.intent.logs and chain.in_detail(context)) or context.purpose is Purpose.SURVEY:
         return []
 
     async def read() -> tuple[str, str]:

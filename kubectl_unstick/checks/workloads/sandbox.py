@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubectl_unstick.checks.workloads.containers import Trouble, missing, missing_in
+from kubectl_unstick.checks.workloads.containers import LOG_IN, Trouble, missing, missing_in
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.kube.events import Event
 from kubectl_unstick.kube.pods import containers_in
@@ -48,6 +48,20 @@ async def trouble(view: View, pod: Object, events: Sequence[Event]) -> Trouble |
         what = f"{lacks.held_by} exists now, and the kubelet tries again within 2 minutes"
         return Trouble(lacks.held_by, what, "", may_pass=True, under_way=True)
     return _from_event(pod, said)
+
+
+async def with_login(view: View, pod: Object, pull: Trouble) -> Trouble:
+    """If the registry wants a login: the kubelet passes over a pull secret that is missing."""
+    if pull.cure != LOG_IN:
+        return pull
+    names = [each["name"] for each in pod.get("spec.imagePullSecrets", []) if each.get("name")]
+    for name in names:
+        with only_for_detail():
+            absent = await _absent(view, Ref(SECRET, pod.namespace, name), ())
+        if absent:
+            what = f"{pull.what}; its pull secret {absent.what}"
+            return absent._replace(what=what, evidence=pull.evidence)
+    return pull if names else pull._replace(what=f"{pull.what}; the pod has no imagePullSecrets")
 
 
 def _from_event(pod: Object, said: str) -> Trouble:

@@ -64,8 +64,11 @@ async def _too_big(view: View, pod: Object, said: re.Match[str]) -> _Reason:
     room = "more than any node has free"
     if largest and quantity(largest) < sum(map(quantity, asked), Fraction()):
         room = f"but the largest node has {_readable(largest)}"
+    cure = f"lower the {name} request in {{template}}, or add a node with room"
+    if largest == "0" and "/" in name:
+        room, cure = "but no node has any", f"add a node with {name}, or start its device plugin"
     text = f"Insufficient {name}: it requests {' + '.join(asked) or 'some'}, {room}"
-    return _Reason(text, f"lower the {name} request in {{template}}, or add a node with room")
+    return _Reason(text, cure)
 
 
 def _request(pod: Object, name: str) -> list[str]:

@@ -321,5 +321,46 @@ def test_change_that_was_passed_down_is_not_called_withheld(world):
 
 def test_withheld_change_is_told_from_the_owner_too(world):
     kinds.operator_withholds_a_change(world)
+    pod = world.get(objects.pod("db-0", "shop"))
+    pod["status"]["conditions"][0]["message"] = "2 Insufficient memory"
 
-    assert "2Gi, not 512Mi" in world.command("why ring ring -n shop", 3).stdout
+    shown = world.command("why ring ring -n shop", 3).stdout
+
+    assert "2Gi, not 512Mi" in shown
+    assert "edit ring" not in shown
+
+
+def test_missing_class_explains_an_object_that_only_waits(world):
+    world.add(objects.manifest("OvenClass", "gas", apiVersion=f"{custom.GROUP}/v1"))
+    top = oven(world, "waiting for a controller", ovenClassName="wood")
+    assert chain(world.plan(top))[-1] == ("wood", "reference-missing")
+
+    top["status"] = {}
+    installs.install(world, "worker", installs.writing("*", group=custom.GROUP))
+    assert "ovenclass.bakery.io/wood" in world.command("why oven big -n shop", 5).stderr
+
+
+def test_plain_word_in_a_message_is_a_name_if_the_spec_has_it(world):
+    add(world, "GasSupply", "main", unready("failed: no pressure"))
+    top = oven(world, "GasSupply main is unavailable", supply="main")
+
+    assert chain(world.plan(top))[-1][0] == "main"
+
+
+def test_pod_that_a_message_names_is_told_below_its_workload(world):
+    top, db = oven(world, "pod db-0 is not ready"), running.workload(world, "StatefulSet", "db")
+    db["metadata"]["ownerReferences"] = running.controlled_by(top)
+    running.unschedulable(running.pod(world, db, "db-0"))
+
+    assert causes(world.plan(top)) == ["status-not-ready", "not-ready", "unschedulable"]
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"), [("failed: deadline exceeded", "web-1-a"), ("error: bad values", "big")]
+)
+def test_workload_with_its_label_explains_why_it_waits(world, said, answer):
+    web, replica_set = running.deployment(world)
+    web["metadata"]["labels"] = {f"{custom.GROUP}/name": "big"}
+    running.unschedulable(running.pod(world, replica_set))
+
+    assert chain(world.plan(oven(world, said)))[-1][0] == answer

@@ -54,6 +54,13 @@ class TestNaming:
         lease(world, "1a2b3c4d.bakery.io", "right-controller-5d4f-x2x4q_1", age=900)
         assert verdict(world, oven) == ("stopped", "right-controller")
 
+    def test_sibling_for_other_kinds_does_not_rival_it(self, world):
+        install(world, "topology-operator", writing("ovens", "ovens/status"))
+        install(world, "bakery-operator", writing("trays"))
+        lease(world, "bakery-leader-election", "bakery-operator-5d4f-x2x4q_1")
+
+        assert verdict(world, held(world)) == ("running", "topology-operator")
+
     def test_webhook_does_not_rival_its_operator(self, world):
         install(world, "kiln-operator", OVENS, role="shared", ready=0)
         install(world, "kiln-webhook", OVENS, role="shared")

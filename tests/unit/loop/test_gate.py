@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from support import custom, objects
 from support import memory_containers as given
 from support import memory_workloads as running
-from support import objects
 from support.memory import ago
 from support.stuck import helm, workloads
 
@@ -292,6 +292,15 @@ class TestAnyKind:
         assert "no gas" in world.command(self.LINE, 3).stderr
 
 
+def test_costly_walk_does_not_delay_good_news(world):
+    for number in range(60):
+        custom.add(world, f"Kind{number}", "one", custom.READY)
+    oven = custom.add(world, "Oven", "big", custom.unready("heating"))
+    world.clock.after(5, lambda: oven.update(status=custom.READY))
+
+    assert took(world, "wait oven/big -n shop", 0)[0] < 12
+
+
 class TestRelease:
     LINE = "wait helm app -n shop"
 
@@ -312,6 +321,14 @@ class TestRelease:
 
         assert seconds < 30
         assert "no such name or tag" in result.json["results"][0]["answer"]
+
+    @pytest.mark.parametrize(("old", "new"), [("deployed", "failed"), ("superseded", "deployed")])
+    def test_way_back_is_printed(self, world, old, new):
+        web = helm._owned(App(world, waiting=MISSING_TAG).top)
+        helm._record(world, old, web)
+        helm._record(world, new, web, revision=2)
+
+        assert "helm rollback app 1 -n shop" in world.command(self.LINE, 3).stdout
 
     @pytest.mark.parametrize("state", [helm.failed, helm.pending_upgrade, helm.uninstalling])
     def test_release_that_no_helm_will_finish(self, world, state):
