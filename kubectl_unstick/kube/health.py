@@ -35,6 +35,7 @@ _KINDS: dict[str, Json] = _DATA["kinds"]
 # These leave out a count of zero, so the general rule for counts would miss the worst.
 _COUNTED = {*SCALABLE, DAEMON_SET, JOB}
 _DEEPEST = 5
+_TELLING_KEY = re.compile("'(conditions|health)'")
 # A note decides nothing. An order is the user's own word, in the spec.
 _NOTE, _MINOR, _MAJOR, _SUMMARY, _FAILURE, _ORDER = range(6)
 _WORRIES = ("failed", "lacking", "busy")
@@ -150,7 +151,7 @@ def is_plainly_well(obj: Object) -> bool:
         is_ready
         and status.get("observedGeneration") in current
         and all(sign.verdict is Verdict.READY or sign.weight < _SUMMARY for sign in signs)
-        and not any("'conditions'" in str(each) for each in nested)
+        and not any(_TELLING_KEY.search(str(each)) for each in nested)
     )
 
 
@@ -312,7 +313,8 @@ def _role(key: str) -> str:
     if words[-1] == "conditions":
         return "conditions"
     if (words[-1] in _WORDS["error_keys"] and "on" not in words) or (
-        words[0] in _WORDS["error_keys"] and words[-1] in _WORDS["message_keys"]
+        words[words[0] == "last" and len(words) > 1] in _WORDS["error_keys"]
+        and words[-1] in (*_WORDS["message_keys"], "info")
     ):
         return "error"
     if words[-1] in _WORDS["state_keys"]:
@@ -435,7 +437,8 @@ def _judge_field(key: str, word: str, weight: int) -> tuple[Verdict, int]:
     main = all(it in _WORDS["state_keys"] or it in _WORDS["main_keys"] for it in _split(key))
     if not main and _is_excuse(word):
         return Verdict.CANNOT_TELL, _NOTE
-    if main and mood == "failed" and weight == _SUMMARY:
+    # The health of what it runs counts also one level down.
+    if main and mood == "failed" and weight >= (_MAJOR if key == "health" else _SUMMARY):
         return Verdict.NOT_READY, _FAILURE
     if mood == "paused":
         return Verdict.PAUSED, _SUMMARY if weight > _MINOR else _NOTE

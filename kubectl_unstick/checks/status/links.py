@@ -11,9 +11,10 @@ from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, in_full
 from kubectl_unstick.controllers.names import project_of
 from kubectl_unstick.kube.owners import dependents_of, surveyed
+from kubectl_unstick.kube.pods import is_unwell, pods_selected
 from kubectl_unstick.kube.references import Reference
 from kubectl_unstick.model.findings import Unread
-from kubectl_unstick.model.kinds import JOB, NAMESPACE, POD_CONTROLLERS, Kind
+from kubectl_unstick.model.kinds import JOB, NAMESPACE, POD, POD_CONTROLLERS, Kind
 from kubectl_unstick.model.objects import Object, Ref
 
 # Jobs that were made within so many seconds are parts of one run.
@@ -74,7 +75,7 @@ async def links_of(
         *(pair for pair in named if pair[0].mentioned),
         *((None, each) for each in owned if each.ref.by_name not in mentioned),
         *(pair for pair in named if not pair[0].mentioned),
-        *(await _labelled(view, obj) if by_label else ()),
+        *([*await _labelled(view, obj), *await _selected(view, obj)] if by_label else ()),
     ]
 
     async def read(reference: Reference | None, it: Ref | Object) -> Link:
@@ -132,7 +133,11 @@ def _resolve(resources: ApiResources, obj: Object, reference: Reference) -> Ref 
         is_parent = is_kin and obj.kind.group.endswith(f".{kind.group}")
         return not kind.built_in, kind.group != obj.kind.group, not is_parent, not is_kin
 
-    called = [it for it in resources.called(reference.kind) if reference.group in (None, it.group)]
+    called = resources.called(reference.kind)
+    if reference.loose and not reference.mentioned:
+        called = [it for it in called if project_of(it.group) == project_of(obj.kind.group)]
+    elif reference.group is not None:
+        called = [it for it in called if it.group == reference.group]
     if not called and reference.source.endswith("Ref") and not reference.certain:
         # `storeRef` may mean a SecretStore. Of several such kinds, the shortest is the plain one.
         own = (it for it in resources.stored() if it.group == obj.kind.group and it != obj.kind)
@@ -169,6 +174,18 @@ async def _labelled(view: View, obj: Object) -> list[tuple[Reference, Object]]:
         for it in there
         if it.kind in POD_CONTROLLERS and not it.owners and it.labels.get(key) == obj.name
         if it.labels.get(home, obj.namespace) == obj.namespace
+    ]
+
+
+async def _selected(view: View, obj: Object) -> list[tuple[Reference, Object]]:
+    """The unready pods that it selects, as a budget does."""
+    labels = obj.get("spec.selector.matchLabels")
+    if not (obj.namespace and labels and isinstance(labels, dict)) or await surveyed(view):
+        return []
+    return [
+        (Reference(POD.name, "", it.namespace, it.name, "spec.selector", False), it)
+        for it in await pods_selected(view, obj.namespace, {"matchLabels": labels}) or []
+        if is_unwell(it)
     ]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kubectl_unstick.checks.workloads import chain, creation, revisions, templates
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.kube.events import events_of
+from kubectl_unstick.kube.events import conditions, events_of
 from kubectl_unstick.kube.nodes import node_named
 from kubectl_unstick.kube.pods import awaits_volumes, unwell_pods
 from kubectl_unstick.kube.storage import claim_names
@@ -23,7 +23,8 @@ from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.safety import extra_replica
 
 _FAILED_PODS_SHOWN = 3
-_QUEUE = "kueue.x-k8s.io/queue-name"
+_KUEUE = "kueue.x-k8s.io"
+_QUEUE = f"{_KUEUE}/queue-name"
 _NO_NODE = "no node fits its nodeSelector, affinity and tolerations"
 _LIMITS = {"BackoffLimitExceeded": "backoffLimit", "DeadlineExceeded": "activeDeadlineSeconds"}
 
@@ -150,7 +151,7 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
     if job_state(job) == "Complete":
         return healthy(job, "it has completed")
     if job_state(job) == "Suspended":
-        return _suspended(context, job)
+        return await _suspended(context, job)
     failure = job.condition("Failed")
     field = _LIMITS.get(failure.get("reason", ""))
     limit = (
@@ -169,20 +170,23 @@ async def _ended_job(context: CheckContext, job: Object) -> Finding:
     )
 
 
-def _suspended(context: CheckContext, job: Object) -> Finding:
+async def _suspended(context: CheckContext, job: Object) -> Finding:
     """A queue or an operator creates its Jobs suspended, and resumes them in their turn."""
     resume = context.commands.kubectl("patch", *job.ref.words, "-p", '{"spec":{"suspend":false}}')
     finding = replace(_on_hold(job, "it is suspended", resume), permanent=False)
     if not (queue := job.labels.get(_QUEUE)):
         return finding
     # Kueue would suspend it again.
-    workloads = context.commands.kubectl(
-        "describe", "workloads.kueue.x-k8s.io", "-n", job.namespace
-    )
+    workloads = context.commands.kubectl("describe", f"workloads.{_KUEUE}", "-n", job.namespace)
+    kind = (await context.view.api_resources()).find(f"{_KUEUE}/v1beta1", "Workload")
+    with only_for_detail():
+        queued = await context.view.objects(kind, job.namespace) if kind else []
+    own = (it for it in queued or [] if it.controller.get("uid") == job.uid)
+    why = "".join(f": {line}" for each in own for line in conditions(each)[:1])
     return replace(
         finding,
         state=State.WAITING,
-        detail=f"it is suspended until Kueue admits it from queue {queue}",
+        detail=f"it is suspended until Kueue admits it from queue {queue}{why}",
         advice=[Advice("see what it waits for", workloads)],
     )
 

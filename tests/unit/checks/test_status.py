@@ -364,3 +364,35 @@ def test_workload_with_its_label_explains_why_it_waits(world, said, answer):
     running.unschedulable(running.pod(world, replica_set))
 
     assert chain(world.plan(oven(world, said)))[-1][0] == answer
+
+
+def test_budget_is_followed_to_the_pods_that_it_selects(world):
+    running.unschedulable(running.pod(world, None, labels={"app": "web"}))
+
+    assert causes(world.plan(running.budget(world, healthy=0)))[-1] == "unschedulable"
+
+
+def test_field_may_name_a_kind_of_the_same_project(world):
+    add(world, "Tank", "main", unready("empty"), group=f"gas.{custom.GROUP}")
+
+    assert chain(world.plan(oven(world, tank={"name": "main"})))[-1][0] == "main"
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        ({**READY, "burner": {"health": "HEALTH_ERR"}}, "HEALTH_ERR"),
+        ({**unready(""), "model": {"lastFailureInfo": {"message": "no such rack"}}}, "such rack"),
+    ],
+)
+def test_failure_further_down_in_the_status_is_the_answer(world, status, words):
+    assert words in world.plan(add(world, "Oven", "big", status)).findings[0].detail
+
+
+def test_queued_job_quotes_its_queue(world):
+    job = objects.job("bake", "shop", labels={"kueue.x-k8s.io/queue-name": "night"})
+    job["spec"]["suspend"] = True
+    job = world.add(job)
+    add(world, "Workload", "bake", unready("too little quota"), job, group="kueue.x-k8s.io")
+
+    assert "too little quota" in world.plan(job).findings[0].detail
