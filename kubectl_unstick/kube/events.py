@@ -14,6 +14,10 @@ from kubectl_unstick.model.text import excerpt
 from kubectl_unstick.model.times import parse_time
 
 _MESSAGE = re.compile(r"(message|errors?|reason)$|^status$", re.I)
+_REJECTED = re.compile(
+    r"OutOf.+|SysctlForbidden|AppArmor|Node(Affinity|Ports)|PodOSNotSupported"
+    r"|(UnexpectedAdmission|TopologyAffinity|SMTAlignment)Error"
+)
 _MOST_CONDITIONS = 12
 Keys = tuple[str, ...]
 
@@ -43,11 +47,18 @@ async def events_of(view: View, obj: Object) -> list[Event]:
     """Newest first."""
     # Events about an object without a namespace are kept in `default`.
     namespace = obj.namespace or "default"
+    return await _filed(view, namespace, obj.uid, (namespace, obj.kind.name, obj.name))
 
+
+async def rejections_of(view: View, creator: Object) -> list[Event]:
+    """A kubelet's refusals to run the pods that this one names after itself. Newest first."""
+    return await _filed(view, creator.namespace, (creator.namespace, creator.name))
+
+
+async def _filed(view: View, namespace: str, *keys: object) -> list[Event]:
     scope = view.scope_for(namespace)
     about = await view.once(("events", scope), lambda: _index(view, scope))
-    found = about.get(obj.uid, []) + about.get((namespace, obj.kind.name, obj.name), [])
-    return sorted(found, key=lambda event: -event.time)
+    return sorted((it for key in keys for it in about.get(key, [])), key=lambda it: -it.time)
 
 
 async def warnings(view: View, obj: Object) -> list[str]:
@@ -96,17 +107,17 @@ def own_words(obj: Object) -> list[str]:
 
 
 async def _index(view: View, namespace: str) -> dict[object, list[Event]]:
-    def pick(event: Object) -> tuple[object, Event]:
-        named = (
-            event.namespace,
-            event.get("involvedObject.kind"),
-            event.get("involvedObject.name"),
-        )
-        return event.get("involvedObject.uid") or named, _read(event)
+    def pick(event: Object) -> tuple[list[object], Event]:
+        kind, name = event.get("involvedObject.kind"), event.get("involvedObject.name", "")
+        keys = [event.get("involvedObject.uid") or (event.namespace, kind, name)]
+        if kind == "Pod" and _REJECTED.fullmatch(event.get("reason", "")):
+            keys.append((event.namespace, name.rpartition("-")[0]))
+        return keys, _read(event)
 
     about = defaultdict(list)
-    for subject, event in await view.pick(EVENT, pick, namespace) or []:
-        about[subject].append(event)
+    for keys, event in await view.pick(EVENT, pick, namespace) or []:
+        for key in keys:
+            about[key].append(event)
     return about
 
 

@@ -19,7 +19,7 @@ from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice, Aside
 
 # The kubelet and the scheduler repeat a warning that still holds every 5 minutes.
-_STALE_AFTER = 15 * 60
+STALE_AFTER = 15 * 60
 
 _WEDGES = (Cause.OUTDATED_POD, Cause.SURPLUS_POD)
 
@@ -36,7 +36,7 @@ async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
         return []
     with only_for_detail():
         events = await events_of(context.view, obj)
-    news = {*worries(obj), *(it.text for it in events if context.view.now - it.time < _STALE_AFTER)}
+    news = {*worries(obj), *(it.text for it in events if context.view.now - it.time < STALE_AFTER)}
     said = conditions(obj) + await warnings(context.view, obj)
     return [line if line in news else Aside(line) for line in said]
 

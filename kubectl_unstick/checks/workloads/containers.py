@@ -191,7 +191,7 @@ def failures(pod: Object) -> list[Failure]:
 
 def troubles(pod: Object, events: Sequence[Event], now: float) -> list[Trouble]:
     """At most one for each container. The certain ones come first."""
-    rules = (_bad_image, _cannot_start, _crash, _outlived, _endless_init, _unready)
+    rules = (_bad_image, _cannot_start, _crash, _outlived, _endless_init, _endless_hook, _unready)
     found = (
         next(filter(None, (rule(each, now) for rule in rules)), None) for each in of(pod, events)
     )
@@ -242,11 +242,22 @@ def _cannot_start(it: Container, now: float) -> Trouble | None:
         what = f"{it} cannot run its command {program}: {command[3]}"
         return Trouble(str(it), what, "correct the command or image in {template}", permanent=True)
     if "Hook" in reason:
-        what, cure = f"the postStart hook of {it} fails", "correct that hook in {template}"
-        return Trouble(str(it), what, cure, output=[said])
+        return _post_start(it, "fails")._replace(output=[said])
     # Without the pod's name and uid, so that pods with this cause are told once.
     what = f"{it} cannot start: {_end_of(said.partition(' (pod: ')[0], 200) or reason}"
     return Trouble(str(it), what, "correct that in {template}", permanent="runAsNonRoot" in said)
+
+
+def _post_start(it: Container, does: str) -> Trouble:
+    return Trouble(str(it), f"the postStart hook of {it} {does}", "correct that hook in {template}")
+
+
+def _endless_hook(it: Container, now: float) -> Trouble | None:
+    """The kubelet reports nothing of the container until the hook has ended."""
+    has_hook = it.state("waiting") and dig(it.spec, ("lifecycle", "postStart"))
+    if not (has_hook and any(each.reason == "Started" for each in it.events)):
+        return None
+    return _post_start(it, "has not ended")._replace(may_pass=True)
 
 
 def missing_in(said: str) -> Trouble | None:
@@ -286,6 +297,8 @@ def _crash(it: Container, now: float) -> Trouble | None:
     heard_since = None if code in _STOPPED or it.restarts > _MANY_RESTARTS else started
     if end.get("reason") == "OOMKilled":
         trouble = _out_of_memory(it)
+    elif code in _STOPPED and it.said("FailedPostStartHook", ""):
+        trouble = _post_start(it, "fails")
     elif killed := re.search(r"failed (\w+) probe", it.said("Killing", "probe", heard_since)):
         probe = _probe(it, killed[1], started)
         trouble = probe._replace(what=f"{probe.what}; the kubelet restarts it")

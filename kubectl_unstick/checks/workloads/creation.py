@@ -7,10 +7,11 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
-from kubectl_unstick.checks.workloads import containers, templates
+from kubectl_unstick.checks.workloads import chain, containers, templates
+from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.kube.binding import quantity
-from kubectl_unstick.kube.events import events_of
+from kubectl_unstick.kube.events import events_of, rejections_of
 from kubectl_unstick.kube.webhooks import Webhook, all_webhooks, called_for
 from kubectl_unstick.kube.workloads import replicas
 from kubectl_unstick.model.actions import Action
@@ -40,13 +41,14 @@ _FAILED_CALL = re.compile(r'failed calling webhook "([^"]+)"')
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied')
 _POLICY = re.compile(r"""AdmissionPolicy '([^']+)'|violates (PodSecurity "[^"]+")""")
 _MOST_WAKES = 10
+_MANY_REJECTIONS, _STILL_REJECTED = 3, 60
 
 
 async def explain(context: CheckContext, workload: Object, creator: Object) -> list[Finding]:
     """`creator` is the workload itself, or a ReplicaSet of a Deployment."""
     said, since = await _last_refusal(context, creator)
     if not said:
-        return []
+        return await _rejected(context, workload, creator)
     # A rollout that moves on despite the refusals has not been waiting all that time.
     progress = workload.condition("Progressing")
     moved = parse_time(progress.get("lastUpdateTime")) if progress.get("status") == "True" else None
@@ -95,6 +97,22 @@ async def explain(context: CheckContext, workload: Object, creator: Object) -> l
         cure = cure if refusal.permanent or " is forbidden: " in said else ""
     advice = await templates.advice(context, workload, cure)
     return [replace(refusal, advice=[*advice, *refusal.advice])]
+
+
+async def _rejected(context: CheckContext, workload: Object, creator: Object) -> list[Finding]:
+    """Its controller replaces each such pod at once, so the one that we see is always new."""
+    if not chain.in_detail(context):
+        return []
+    with only_for_detail():
+        events = await rejections_of(context.view, creator)
+    # A node that has just started may turn a few away.
+    recent = [each for each in events if context.view.now - each.time < _STILL_REJECTED]
+    if len(events) < _MANY_REJECTIONS or not recent:
+        return []
+    detail = f"the node rejects each new pod: {excerpt(recent[0].message, 250)}"
+    advice = await templates.advice(context, workload, "correct that in {template}")
+    finding = Finding(creator.ref, Cause.FAILED, State.BLOCKED, "the kubelet", detail)
+    return [replace(finding, since=events[-1].time, advice=advice)]
 
 
 async def _last_refusal(context: CheckContext, creator: Object) -> tuple[str, float]:

@@ -181,13 +181,18 @@ async def _troubles(context: CheckContext, pod: Object) -> list[Trouble]:
         cure = "start that scheduler, or correct schedulerName in {template}"
         return [Trouble(name, f"its {name} has not placed it", cure, may_pass=True)]
     gates = [each["conditionType"] for each in pod.get("spec.readinessGates", [])]
-    return [
+    closed = [
         Trouble(
             f"readiness gate {name}", f"readiness gate {name} is not True", _GATE, may_pass=True
         )
         for name in gates
         if pod.phase == "Running" and pod.condition(name).get("status") != "True"
     ]
+    # A later Normal event shows that it has got past the warning.
+    latest = [it for it in events if it.time == events[0].time > view.now - chain.STALE_AFTER]
+    if closed or pod.phase != "Pending" or not (latest and all(it.warning for it in latest)):
+        return closed
+    return [Trouble("", latest[0].text, "correct that in {template}", may_pass=True)]
 
 
 async def _told(context: CheckContext, pod: Object, finding: Finding, trouble: Trouble) -> Finding:

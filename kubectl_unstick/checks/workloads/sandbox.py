@@ -66,6 +66,11 @@ async def with_login(view: View, pod: Object, pull: Trouble) -> Trouble:
 
 def _from_event(pod: Object, said: str) -> Trouble:
     name = re.search(r'for volume "([^"]+)" ?: (.*)', said, re.S)
+    if "memory limit too low" in said:
+        specs = [pod.get("spec"), *containers_in(pod.get("spec"))]
+        limits = (dig(each, ("resources", "limits", "memory")) for each in specs)
+        what = f"it cannot start within its memory limit of {' + '.join(filter(None, limits))}"
+        return Trouble("the kubelet", what, "raise resources.limits.memory in {template}")
     if not name:
         cure = f"look at the kubelet and the network plugin of node {pod.get('spec.nodeName')}"
         return Trouble("the kubelet", excerpt(said, 300), cure, may_pass=True)

@@ -344,3 +344,33 @@ def test_workload_says_why_its_old_pod_will_not_go_soon(world, node, left, words
     pod["metadata"].update(deletionTimestamp=ago(-left), deletionGracePeriodSeconds=left + 5)
 
     assert words in cause(world).detail
+
+
+@pytest.mark.parametrize(
+    ("state", "last", "reason", "said", "words"),
+    [
+        ("CrashLoopBackOff", 137, "FailedPostStartHook", "failed", "hook of container app fails"),
+        ("ContainerCreating", 0, "Started", "Started app", "hook of container app has not ended"),
+        ("ContainerCreating", 0, "FailedCreatePodSandBox", "(memory limit too low?)", "of 128m"),
+        ("ContainerCreating", 0, "FailedPrepareDevices", "no driver", "Devices: no driver"),
+    ],
+)
+def test_cause_that_only_an_event_shows(world, owner, state, last, reason, said, words):
+    container = {"lifecycle": {"postStart": {"sleep": {"seconds": 900}}}}
+    container["resources"] = {"limits": {"memory": "128m"}}
+    end = last and given.ended(last)
+    pod = given.pod(world, owner, given.waits(state), end, container=container)
+    given.event(world, pod, reason, said)
+
+    assert words in cause(world).detail
+
+
+@pytest.mark.parametrize(("age", "is_told"), [(5, True), (600, False)])
+def test_pods_that_the_node_rejects_one_after_another(world, owner, age, is_told):
+    for number in range(3):
+        gone = objects.pod(f"web-1-{number}", "shop")
+        gone["metadata"].update(uid=f"gone-{number}", creationTimestamp=ago(age))
+        given.event(world, gone, "SysctlForbidden", "forbidden sysctl: kernel.msgmax", age)
+    running.pod(world, owner, age=1)
+
+    assert ("kernel.msgmax" in world.command(WHY, 3).stdout.split("OBJECT")[0]) == is_told
