@@ -10,6 +10,7 @@ from kubectl_unstick.cluster.discovery import ApiResources
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, in_full
 from kubectl_unstick.controllers.names import project_of
+from kubectl_unstick.kube.events import strings_in
 from kubectl_unstick.kube.owners import dependents_of, surveyed
 from kubectl_unstick.kube.pods import is_unwell, pods_selected
 from kubectl_unstick.kube.references import Reference
@@ -60,7 +61,10 @@ class Link(NamedTuple):
 async def links_of(
     view: View, obj: Object, references: Sequence[Reference], most: int, *, by_label: bool
 ) -> tuple[list[Link], int]:
-    """The likeliest causes first, with the number that `most` left unread."""
+    """The likeliest causes first, with the number that `most` left unread.
+
+    `by_label` adds the guesses that rest on labels alone.
+    """
     resources = await view.api_resources()
     named = [(each, ref) for each in references if (ref := _resolve(resources, obj, each))]
     owned = [
@@ -179,8 +183,9 @@ async def _labelled(view: View, obj: Object) -> list[tuple[Reference, Object]]:
 
 async def _selected(view: View, obj: Object) -> list[tuple[Reference, Object]]:
     """The unready pods that it selects, as a budget does."""
-    labels = obj.get("spec.selector.matchLabels")
-    if not (obj.namespace and labels and isinstance(labels, dict)) or await surveyed(view):
+    given = strings_in(obj.get("spec.selector.matchLabels"), ())
+    labels = {path[0]: value for path, value in given if path}
+    if not (obj.namespace and labels) or await surveyed(view):
         return []
     return [
         (Reference(POD.name, "", it.namespace, it.name, "spec.selector", False), it)

@@ -16,7 +16,7 @@ from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
 from kubectl_unstick.checks.status.links import Link, is_superseded, links_of, read_descendants
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import in_full, required
+from kubectl_unstick.cluster.view import in_full, only_for_detail, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.inventory import inventory
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
@@ -103,7 +103,8 @@ async def _has_status(context: CheckContext, obj: Object, health: Health) -> boo
 async def _with_what_it_lacks(context: CheckContext, obj: Object, silence: Finding) -> Finding:
     """A controller leaves alone what names no class or parent of its own. That proves no fault."""
     needs = [it for it in references_of(obj) if it.is_asked_for and not it.may_be_output]
-    links, _ = await links_of(context.view, obj, needs, _MOST_CAUSES, by_label=False)
+    with only_for_detail():
+        links, _ = await links_of(context.view, obj, needs, _MOST_CAUSES, by_label=False)
     if absent := [str(it.ref) for it in links if it.found is None]:
         detail = f"{silence.detail}, and it refers to what does not exist: {some(absent)}"
         return replace(silence, detail=detail)

@@ -373,4 +373,4 @@ def test_pods_that_the_node_rejects_one_after_another(world, owner, age, is_told
         given.event(world, gone, "SysctlForbidden", "forbidden sysctl: kernel.msgmax", age)
     running.pod(world, owner, age=1)
 
-    assert ("kernel.msgmax" in world.command(WHY, 3).stdout.split("OBJECT")[0]) == is_told
+    assert ("kernel.msgmax" in world.command(WHY, 3).stderr) == is_told
