@@ -199,11 +199,17 @@ def _on_hold(workload: Object, detail: str, resume: str) -> Finding:
 
 
 async def _failed_pods(context: CheckContext, job: Object) -> list[Finding]:
-    def pick(pod: Object) -> Object | None:
-        return pod if pod.phase == "Failed" and pod.controller.get("uid") == job.uid else None
+    view, scope = context.view, context.view.scope_for(job.namespace)
 
-    pods = await context.view.pick(POD, pick, job.namespace) if chain.in_detail(context) else []
-    latest = sorted(pods or [], key=lambda pod: -pod.created_at)[:_FAILED_PODS_SHOWN]
+    async def index() -> dict[str | None, list[Object]]:
+        by_owner = defaultdict(list)
+        failed = await view.pick(POD, lambda it: it if it.phase == "Failed" else None, scope)
+        for pod in failed or []:
+            by_owner[pod.controller.get("uid")].append(pod)
+        return by_owner
+
+    pods = await view.once(("failed pods", scope), index) if chain.in_detail(context) else {}
+    latest = sorted(pods.get(job.uid, []), key=lambda pod: -pod.created_at)[:_FAILED_PODS_SHOWN]
     return [each for pod in latest if not pod.deleting for each in await context.follow(pod)]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from support import memory_containers as given
 from support import memory_workloads as running
+from support import objects
 from support.custom import READY, add, unready
 
 NO_SECRET = given.waits("CreateContainerConfigError", 'secret "db-app" not found')
@@ -83,3 +84,19 @@ def test_refused_pull_tells_of_its_pull_secret(world, secrets, words):
 
     assert words in finding.detail
     assert finding.permanent == (not secrets)
+
+
+def test_requests_of_a_scan_do_not_grow_with_what_is_unwell(world):
+    def requests_with(numbers):
+        for number in numbers:
+            replica_set = running.deployment(world, f"web{number}")[1]
+            given.pod(world, replica_set, NO_SECRET, name=f"web{number}-1-a")
+            failed = [{"type": "Failed", "status": "True"}]
+            world.add(objects.job(f"chore{number}", "shop"), conditions=failed)
+        world.requests.clear()
+        world.command("scan --unwell", 3)
+        return len(world.requests)
+
+    running.node(world)
+
+    assert requests_with(range(2)) >= requests_with(range(2, 12))
