@@ -7,10 +7,10 @@ import asyncio
 from kubectl_unstick.checks.helm.records import is_record
 from kubectl_unstick.checks.helm.releases import DRIVERS, suspects_among
 from kubectl_unstick.checks.registry import inspected_kinds, is_suspect
-from kubectl_unstick.checks.status.links import remember_suspects
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import Sweep, View, preset_content, required
 from kubectl_unstick.kube.nodes import is_ready
+from kubectl_unstick.kube.owners import remember_suspects
 from kubectl_unstick.kube.pods import is_unwell, remember_unwell
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.findings import Unread

@@ -11,18 +11,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 
+from kubectl_unstick.checks import makers
 from kubectl_unstick.checks.status import controller
 from kubectl_unstick.checks.status.deadlock import with_deadlock
 from kubectl_unstick.checks.status.links import Link, is_superseded, links_of, read_descendants
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.cluster.view import in_full, required
+from kubectl_unstick.cluster.view import in_full, only_for_detail, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.controllers.inventory import inventory
 from kubectl_unstick.controllers.verdict import ControllerState, ControllerVerdict
 from kubectl_unstick.kube.events import Quote, events_of
 from kubectl_unstick.kube.health import Health, Verdict, health_of, is_behind
 from kubectl_unstick.kube.managed_fields import last_write
-from kubectl_unstick.kube.references import references_of
+from kubectl_unstick.kube.references import Making, making, references_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy, walk
@@ -38,6 +39,7 @@ _MOST_QUOTES = 4
 # If their own checks find nothing, they are well.
 _CHECKED_IN_FULL = (kinds.POD, kinds.NODE, *kinds.POD_CONTROLLERS)
 _SAYS_MISSING = re.compile(r"not ?found|not exist|n't exist|missing|no such|unknown|find", re.I)
+_SAYS_LATE = re.compile(r"timed? ?out|deadline|not ready|stalled", re.I)
 
 
 class _Odds(Enum):
@@ -56,10 +58,11 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
     obj = required(await in_full(context.view, given))
     if obj is None:
         return []
-    if not obj.kind.built_in and health_of(obj).verdict is Verdict.NOT_READY:
+    health = health_of(obj)
+    if not obj.kind.built_in and health.verdict is Verdict.NOT_READY:
         context.view.read_ahead(inventory)
         context.view.read_ahead(read_descendants, obj)
-    health = await _health(context, obj)
+    health = await _with_events(context, obj, health)
     if not await _has_status(context, obj, health):
         return []
     if health.verdict is Verdict.READY:
@@ -75,24 +78,37 @@ async def explain(context: CheckContext, given: Object) -> list[Finding]:
         return []
     finding = await _Walk(obj).unready(context, obj, health)
     if finding.state is State.INFO:
+        if is_named and context.is_target and health.verdict is Verdict.NO_STATUS:
+            finding = await _with_what_it_lacks(context, obj, finding)
         return [finding] if context.is_target else []
     finding = finding.changed(lambda each: _as_advice(context, each))
     wait = context.wait_for(WaitFor.CONTROLLER, finding.since)
     return [finding.changed(lambda each: each.unless(wait))]
 
 
-async def _health(context: CheckContext, obj: Object) -> Health:
-    health = health_of(obj)
+async def _with_events(context: CheckContext, obj: Object, health: Health) -> Health:
     is_clear = health.verdict in (Verdict.READY, Verdict.PAUSED)
     if is_clear or not await _has_status(context, obj, health):
         return health
-    return health_of(obj, await events_of(context.view, obj))
+    events = await events_of(context.view, obj)
+    return health_of(obj, events) if events else health
 
 
 async def _has_status(context: CheckContext, obj: Object, health: Health) -> bool:
     """Or is meant to have one."""
     with_status = (await context.view.api_resources()).with_status
     return health.verdict is not Verdict.NO_STATUS or obj.kind in with_status
+
+
+async def _with_what_it_lacks(context: CheckContext, obj: Object, silence: Finding) -> Finding:
+    """A controller leaves alone what names no class or parent of its own. That proves no fault."""
+    needs = [it for it in references_of(obj) if it.is_asked_for and not it.may_be_output]
+    with only_for_detail():
+        links, _ = await links_of(context.view, obj, needs, _MOST_CAUSES, by_label=False)
+    if absent := [str(it.ref) for it in links if it.found is None]:
+        detail = f"{silence.detail}, and it refers to what does not exist: {some(absent)}"
+        return replace(silence, detail=detail)
+    return silence
 
 
 def _ready(obj: Object, health: Health) -> list[Finding]:
@@ -158,7 +174,10 @@ class _Walk:
         references = [] if is_silent and is_start else references_of(obj, said[:_MOST_QUOTES])
         if is_silent:
             references = [it for it in references if it.is_asked_for and not it.may_be_output]
-        links, left = await links_of(context.view, obj, references, self._reads_left)
+        waits = not health.tells_of_failure or _says(health, _SAYS_LATE)
+        links, left = await links_of(
+            context.view, obj, references, self._reads_left, by_label=waits and not is_silent
+        )
         self._reads_left -= len(links)
         links = [link for link in links if _may_explain(health, link)]
         found: dict[_Odds, list[Finding]] = {odds: [] for odds in _Odds}
@@ -171,7 +190,7 @@ class _Walk:
                 odds, findings = await self._follow(context, obj, link)
                 found[odds] += (_marked(each, link) for each in findings)
                 self._blamed.update(each.ref.by_name for each in findings)
-            elif link.is_awaited and link.ref.by_name in self._blamed:
+            elif (link.is_awaited or link.is_asked_for) and link.ref.by_name in self._blamed:
                 self._waiting.add(obj.ref)
         # A failure in its own words says more than another's silence.
         aside = found.pop(_Odds.SILENT) if health.tells_of_failure else []
@@ -218,7 +237,10 @@ class _Walk:
     ) -> tuple[_Odds, list[Finding]]:
         other = link.found
         if other is None:
-            return _missing(obj, link)
+            odds, findings = _missing(obj, link)
+            if findings and (below := await makers.behind(context, link.ref)):
+                findings = [replace(findings[0], state=State.WAITING, children=below)]
+            return odds, findings
         odds = _Odds.SLIGHT if link.is_guess and not link.is_awaited else _Odds.FIRM
         # An owner is mostly not ready because of its dependent, and not the other way round.
         if isinstance(other, Unread) or (_owns(other, obj) and not link.is_awaited):
@@ -234,7 +256,7 @@ class _Walk:
             self._told.update(each.ref.by_name for _, each in walk(findings))
             if findings or other.kind in _CHECKED_IN_FULL:
                 return odds, findings
-        health = await _health(context, other)
+        health = await _with_events(context, other, health_of(other))
         if health.verdict is Verdict.PAUSED:
             if not link.is_awaited:
                 # Owners keep their old sets, with no replicas.
@@ -260,11 +282,17 @@ class _Walk:
 def _may_explain(health: Health, link: Link) -> bool:
     if link.found is not None:
         return health.verdict is Verdict.NOT_READY or link.reference is None
-    if link.is_loose:
+    # An object can outlive its class, as a bound claim does.
+    is_class = link.reference and link.reference.source.endswith("ClassName")
+    if link.is_loose or (is_class and health.tells_of_failure and not link.is_mentioned):
         return False
     # What it has failed to create is missing too, but is not the cause.
-    says_missing = any(_SAYS_MISSING.search(sign.message) for sign in health.signs)
+    says_missing = _says(health, _SAYS_MISSING)
     return link.is_asked_for or says_missing or not link.is_mentioned or not health.tells_of_failure
+
+
+def _says(health: Health, words: re.Pattern[str]) -> bool:
+    return any(words.search(sign.message) for sign in health.signs)
 
 
 async def _by_its_own_checks(context: CheckContext, obj: Object) -> list[Finding]:
@@ -334,6 +362,8 @@ def _missing(obj: Object, link: Link) -> tuple[_Odds, list[Finding]]:
     # What only its status lists is its own work, and missing because of the real cause.
     reference, is_asked_for = link.reference, link.is_asked_for
     if not (reference and (reference.is_awaited or (is_asked_for and not reference.may_be_output))):
+        return _Odds.SLIGHT, []
+    if making(obj, link.ref) is Making.SAID:
         return _Odds.SLIGHT, []
     is_assumed = bool(link.ref.namespace) and not (is_asked_for or reference.certain)
     advice = f"create {link.ref.described}, or correct its name in {reference.source} of {obj.ref}"

@@ -19,14 +19,15 @@ from kubectl_unstick.model.steps import Risk, Step
 from kubectl_unstick.model.text import Advice, Aside
 
 # The kubelet and the scheduler repeat a warning that still holds every 5 minutes.
-_STALE_AFTER = 15 * 60
+STALE_AFTER = 15 * 60
 
 _WEDGES = (Cause.OUTDATED_POD, Cause.SURPLUS_POD)
 
 
 def in_detail(context: CheckContext) -> bool:
-    """`scan` only counts ailments, so it reads nothing that would only describe one."""
-    return context.mode is not Mode.READ or context.purpose is Purpose.AWAIT
+    """A plain `scan` only counts ailments, so it reads nothing that would only describe one."""
+    is_asked = context.purpose is Purpose.AWAIT or context.intent.unwell
+    return is_asked or context.mode is not Mode.READ
 
 
 async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
@@ -35,7 +36,7 @@ async def what_it_says(context: CheckContext, obj: Object) -> list[str]:
         return []
     with only_for_detail():
         events = await events_of(context.view, obj)
-    news = {*worries(obj), *(it.text for it in events if context.view.now - it.time < _STALE_AFTER)}
+    news = {*worries(obj), *(it.text for it in events if context.view.now - it.time < STALE_AFTER)}
     said = conditions(obj) + await warnings(context.view, obj)
     return [line if line in news else Aside(line) for line in said]
 

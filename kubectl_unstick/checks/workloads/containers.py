@@ -16,7 +16,8 @@ from kubectl_unstick.kube.pods import (
     length_of,
     was_cut_off,
 )
-from kubectl_unstick.model.objects import Json, Object, dig
+from kubectl_unstick.model.kinds import CONFIG_MAP, SECRET, SERVICE_ACCOUNT
+from kubectl_unstick.model.objects import Json, Object, Ref, dig
 from kubectl_unstick.model.text import count, excerpt
 from kubectl_unstick.model.times import format_duration, parse_time
 from kubectl_unstick.model.waits import WaitFor
@@ -30,7 +31,7 @@ _MANY_RESTARTS = 5
 # The exit codes of a container that was told to stop.
 _STOPPED = (0, 137, 143)
 _CORRECT_IMAGE = "correct the image in {template}"
-_LOG_IN = "correct the image's name or imagePullSecrets in {template}"
+LOG_IN = "correct the image's name or imagePullSecrets in {template}"
 # What the runtime says of a pull; what that means; the cure; and whether it is permanent.
 _PULLS = (
     (
@@ -55,13 +56,13 @@ _PULLS = (
     (
         "repository does not exist or may require",
         "the registry has no such name, or wants a login",
-        _LOG_IN,
+        LOG_IN,
         True,
     ),
     (
         r"unauthorized|forbidden|(?<!permission )denied|authentication required|no basic auth",
         "the registry wants a login, or refuses the one that it got",
-        _LOG_IN,
+        LOG_IN,
         True,
     ),
     (
@@ -90,6 +91,7 @@ _PULLS = (
     ),
     ("", "", "correct the image or imagePullSecrets in {template}", False),
 )
+_NEEDED = {kind.name.lower(): kind for kind in (SECRET, CONFIG_MAP, SERVICE_ACCOUNT)}
 _SIGNALS = {126: "cannot execute", 127: "command not found", 137: "SIGKILL", 139: "SIGSEGV"}
 
 
@@ -112,6 +114,9 @@ class Trouble(NamedTuple):
     logged: Container | None = None
     # What a container or its probe wrote. Like a log, it may hold secrets.
     output: Sequence[str] = ()
+    # The object that is missing, or that lacks `key`. Its namespace is the pod's.
+    lacks: Ref | None = None
+    key: str = ""
 
 
 class Container(NamedTuple):
@@ -186,7 +191,7 @@ def failures(pod: Object) -> list[Failure]:
 
 def troubles(pod: Object, events: Sequence[Event], now: float) -> list[Trouble]:
     """At most one for each container. The certain ones come first."""
-    rules = (_bad_image, _cannot_start, _crash, _outlived, _endless_init, _unready)
+    rules = (_bad_image, _cannot_start, _crash, _outlived, _endless_init, _endless_hook, _unready)
     found = (
         next(filter(None, (rule(each, now) for rule in rules)), None) for each in of(pod, events)
     )
@@ -237,28 +242,39 @@ def _cannot_start(it: Container, now: float) -> Trouble | None:
         what = f"{it} cannot run its command {program}: {command[3]}"
         return Trouble(str(it), what, "correct the command or image in {template}", permanent=True)
     if "Hook" in reason:
-        what, cure = f"the postStart hook of {it} fails", "correct that hook in {template}"
-        return Trouble(str(it), what, cure, output=[said])
+        return _post_start(it, "fails")._replace(output=[said])
     # Without the pod's name and uid, so that pods with this cause are told once.
     what = f"{it} cannot start: {_end_of(said.partition(' (pod: ')[0], 200) or reason}"
     return Trouble(str(it), what, "correct that in {template}", permanent="runAsNonRoot" in said)
 
 
+def _post_start(it: Container, does: str) -> Trouble:
+    return Trouble(str(it), f"the postStart hook of {it} {does}", "correct that hook in {template}")
+
+
+def _endless_hook(it: Container, now: float) -> Trouble | None:
+    """The kubelet reports nothing of the container until the hook has ended."""
+    has_hook = it.state("waiting") and dig(it.spec, ("lifecycle", "postStart"))
+    if not (has_hook and any(each.reason == "Started" for each in it.events)):
+        return None
+    return _post_start(it, "has not ended")._replace(may_pass=True)
+
+
 def missing_in(said: str) -> Trouble | None:
     """What the kubelet or the server says that a pod lacks."""
     if found := re.search(r'(secret|configmap|serviceaccount)s? "([^"]+)" not found', said):
-        return missing(f"{found[1]}/{found[2]}")
+        return missing(Ref(_NEEDED[found[1]], "", found[2]))
     if found := re.search(r"couldn't find key (\S+) in (Secret|ConfigMap) \S+/(\S+)", said):
-        return missing(f"{found[2].lower()}/{found[3]}", found[1])
+        return missing(Ref(_NEEDED[found[2].lower()], "", found[3]), found[1])
     return None
 
 
-def missing(name: str, key: str = "") -> Trouble:
+def missing(ref: Ref, key: str = "") -> Trouble:
     if key:
-        cure = f"add the key to {name}, or correct it in {{template}}"
-        return Trouble(name, f"key {key} is not in {name}", cure)
-    cure = f"create {name}, or correct its name in {{template}}"
-    return Trouble(name, f"{name} does not exist", cure)
+        cure = f"add the key to {ref}, or correct it in {{template}}"
+        return Trouble(str(ref), f"key {key} is not in {ref}", cure, lacks=ref, key=key)
+    cure = f"create {ref}, or correct its name in {{template}}"
+    return Trouble(str(ref), f"{ref} does not exist", cure, lacks=ref)
 
 
 def _crash(it: Container, now: float) -> Trouble | None:
@@ -281,6 +297,8 @@ def _crash(it: Container, now: float) -> Trouble | None:
     heard_since = None if code in _STOPPED or it.restarts > _MANY_RESTARTS else started
     if end.get("reason") == "OOMKilled":
         trouble = _out_of_memory(it)
+    elif code in _STOPPED and it.said("FailedPostStartHook", ""):
+        trouble = _post_start(it, "fails")
     elif killed := re.search(r"failed (\w+) probe", it.said("Killing", "probe", heard_since)):
         probe = _probe(it, killed[1], started)
         trouble = probe._replace(what=f"{probe.what}; the kubelet restarts it")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from urllib.parse import urlencode
 
+from kubectl_unstick.checks import makers
 from kubectl_unstick.checks.workloads import (
     chain,
     containers,
@@ -31,6 +32,7 @@ from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.findings import Finding, State, Unread, healthy
 from kubectl_unstick.model.kinds import CLAIM
 from kubectl_unstick.model.objects import Object, Ref
+from kubectl_unstick.model.options import Purpose
 from kubectl_unstick.model.text import Advice, Aside, excerpt
 from kubectl_unstick.model.times import parse_time
 from kubectl_unstick.model.waits import WaitFor
@@ -81,6 +83,8 @@ async def _claim(context: CheckContext, pod: Object, name: str) -> list[Finding]
     finding = Finding(
         ref, cause, State.BLOCKED, str(ref), detail, since, scheduler_says(pod), advice
     )
+    if claim is None:
+        finding = replace(finding, children=await makers.behind(context, ref))
     return [finding.unless(context.wait_for(WaitFor.CONTROLLER, since))]
 
 
@@ -120,6 +124,9 @@ async def _ailment(context: CheckContext, pod: Object) -> Finding:
     first, *others = troubles
     evidence = [*first.evidence, *(each.what + each.so_far for each in others)]
     finding = await _told(context, pod, finding, first._replace(evidence=evidence))
+    if first.lacks:
+        lacks = first.lacks._replace(namespace=pod.namespace)
+        return replace(finding, children=await makers.behind(context, lacks, first.key))
     if first.under_way:
         return chain.starting(finding)
     return (first.may_pass and _starting(context, pod, finding)) or finding
@@ -166,7 +173,7 @@ async def _troubles(context: CheckContext, pod: Object) -> list[Trouble]:
     with only_for_detail():
         events = await events_of(view, pod) if in_detail else []
     if found := containers.troubles(pod, events, view.now):
-        return found
+        return [await sandbox.with_login(view, pod, it) if in_detail else it for it in found]
     if in_detail and awaits_volumes(pod) and (lacks := await sandbox.trouble(view, pod, events)):
         return [lacks]
     if not pod.get("spec.nodeName") and pod.get("spec.schedulerName", _DEFAULT) != _DEFAULT:
@@ -174,13 +181,18 @@ async def _troubles(context: CheckContext, pod: Object) -> list[Trouble]:
         cure = "start that scheduler, or correct schedulerName in {template}"
         return [Trouble(name, f"its {name} has not placed it", cure, may_pass=True)]
     gates = [each["conditionType"] for each in pod.get("spec.readinessGates", [])]
-    return [
+    closed = [
         Trouble(
             f"readiness gate {name}", f"readiness gate {name} is not True", _GATE, may_pass=True
         )
         for name in gates
         if pod.phase == "Running" and pod.condition(name).get("status") != "True"
     ]
+    # A later Normal event shows that it has got past the warning.
+    latest = [it for it in events if it.time == events[0].time > view.now - chain.STALE_AFTER]
+    if closed or pod.phase != "Pending" or not (latest and all(it.warning for it in latest)):
+        return closed
+    return [Trouble("", latest[0].text, "correct that in {template}", may_pass=True)]
 
 
 async def _told(context: CheckContext, pod: Object, finding: Finding, trouble: Trouble) -> Finding:
@@ -210,7 +222,7 @@ async def _told(context: CheckContext, pod: Object, finding: Finding, trouble: T
 
 async def _log(context: CheckContext, pod: Object, container: str, previous: bool) -> list[str]:
     """Of one pod for each controller, since its pods are told as one."""
-    if not (context.intent.logs and chain.in_detail(context)):
+    if not (context.intent.logs and chain.in_detail(context)) or context.purpose is Purpose.SURVEY:
         return []
 
     async def read() -> tuple[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubectl_unstick.checks.workloads.containers import Trouble, missing, missing_in
+from kubectl_unstick.checks.workloads.containers import LOG_IN, Trouble, missing, missing_in
 from kubectl_unstick.cluster.view import View, only_for_detail
 from kubectl_unstick.kube.events import Event
 from kubectl_unstick.kube.pods import containers_in
@@ -50,15 +50,35 @@ async def trouble(view: View, pod: Object, events: Sequence[Event]) -> Trouble |
     return _from_event(pod, said)
 
 
+async def with_login(view: View, pod: Object, pull: Trouble) -> Trouble:
+    """If the registry wants a login: the kubelet passes over a pull secret that is missing."""
+    if pull.cure != LOG_IN:
+        return pull
+    names = [each["name"] for each in pod.get("spec.imagePullSecrets", []) if each.get("name")]
+    for name in names:
+        with only_for_detail():
+            absent = await _absent(view, Ref(SECRET, pod.namespace, name), ())
+        if absent:
+            what = f"{pull.what}; its pull secret {absent.what}"
+            return absent._replace(what=what, evidence=pull.evidence)
+    return pull if names else pull._replace(what=f"{pull.what}; the pod has no imagePullSecrets")
+
+
 def _from_event(pod: Object, said: str) -> Trouble:
     name = re.search(r'for volume "([^"]+)" ?: (.*)', said, re.S)
+    if "memory limit too low" in said:
+        specs = [pod.get("spec"), *containers_in(pod.get("spec"))]
+        limits = (dig(each, ("resources", "limits", "memory")) for each in specs)
+        what = f"it cannot start within its memory limit of {' + '.join(filter(None, limits))}"
+        return Trouble("the kubelet", what, "raise resources.limits.memory in {template}")
     if not name:
         cure = f"look at the kubelet and the network plugin of node {pod.get('spec.nodeName')}"
         return Trouble("the kubelet", excerpt(said, 300), cure, may_pass=True)
     volume, why = f"volume {name[1]}", excerpt(name[2], 200)
     if key := re.search(r"non-existent (secret|config) key: (\S+)", why):
-        wanted = [ref for ref, keys in _needs(pod) if key[2] in keys]
-        return missing(str(wanted[0]) if wanted else volume, key[2])
+        for ref, keys in _needs(pod):
+            if key[2] in keys:
+                return missing(ref, key[2])
     if path := re.search(r'hostPath type check failed: (.*)|(path "[^"]+" does not exist)', why):
         node = pod.get("spec.nodeName")
         what = f"{volume} needs a local path: {path[1] or path[2]}"
@@ -74,12 +94,12 @@ async def _absent(view: View, ref: Ref, keys: Sequence[str]) -> Trouble | Unread
         secrets = await view.objects(SECRET, ref.namespace, whole=False)
         if isinstance(secrets, Unread):
             return secrets
-        return None if any(each.name == ref.name for each in secrets) else missing(str(ref))
+        return None if any(each.name == ref.name for each in secrets) else missing(ref)
     found = await view.get(ref)
     if found is None or isinstance(found, Unread):
-        return missing(str(ref)) if found is None else found
+        return missing(ref) if found is None else found
     has = {*found.get("data", {}), *found.get("binaryData", {})}
-    return next((missing(str(ref), key) for key in keys if key not in has), None)
+    return next((missing(ref, key) for key in keys if key not in has), None)
 
 
 def _needs(pod: Object) -> Iterator[tuple[Ref, list[str]]]:
