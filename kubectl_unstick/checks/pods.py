@@ -23,6 +23,8 @@ from kubectl_unstick.model.times import format_duration, format_time
 from kubectl_unstick.model.waits import WaitFor
 from kubectl_unstick.model.writes import Delete
 
+# What a deletion with zero grace does not wait for.
+BY_KUBELET = (Cause.NODE_DOWN, Cause.NODE_PLUGIN, Cause.POD_NOT_STOPPING)
 # `scan` names a pod that has been stopping for this long.
 _LONG_WAIT = 15 * 60
 _MAY_BE_SECRET = re.compile(r"pass|pwd|token|secret|key|auth|://\S+@|\s-[apu]", re.I)

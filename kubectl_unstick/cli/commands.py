@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import click
 
 from kubectl_unstick.cli import flags
-from kubectl_unstick.model.options import Purpose
+from kubectl_unstick.model.options import HELM_SPELLING, Purpose
 from kubectl_unstick.model.steps import MEANINGS
 
 # The headings under which --help lists the commands.
@@ -120,7 +120,8 @@ SUBCOMMANDS = {
         "Ask first: what would it destroy, hang on or break?",
         "Sends only reads and dry runs. Exits 0 if it would end and destroy no stored data, 3 if it"
         " would hang or break something, 4 if it would destroy data (--allow data-loss accepts"
-        " that), and 5 if something that matters could not be read.",
+        " that), and 5 if something that matters could not be read. The flags of kubectl delete,"
+        " kubectl drain and helm uninstall can be pasted.",
         [
             "what-if delete ns prod",
             "what-if delete -f app/ --cascade=foreground",
@@ -128,7 +129,7 @@ SUBCOMMANDS = {
             "what-if drain node-1",
             "what-if delete ns pr-9 && kubectl delete ns pr-9",
         ],
-        [*flags.WHAT_IF, *flags.MANIFESTS],
+        flags.WHAT_IF,
         [*flags.SELECTING, *flags.CONSENT, *flags.READING],
         purpose=Purpose.PREDICT,
         verbs={"delete": "", "uninstall": "helm", "drain": "node"},
@@ -296,6 +297,7 @@ FLAGS = {
     for flag in command.flags
     for spelling in flag.opts
 }
+FLAGS.update({f"--{helms}": FLAGS[f"--{ours}"] for ours, helms in HELM_SPELLING.items()})
 
 _EXAMPLES = ("scan", "why pod/worker -n farm", "ns test", "ns test --yes", "ns shop --rescue")
 _READ_ON = (

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
-from kubectl_unstick.model.options import check_name
+from kubectl_unstick.model.errors import UsageError
+from kubectl_unstick.model.options import Pasted, check_name
 from kubectl_unstick.model.steps import FORCE, Risk, risk_names
 from kubectl_unstick.model.text import suggestion
 from kubectl_unstick.model.times import parse_duration
@@ -94,6 +95,17 @@ def _value(*names: str, metavar: str, help: str = "", **more: Any) -> click.Opti
 def _choice(*names: str, choices: Sequence[str], help: str) -> click.Option:
     kind = click.Choice(choices, case_sensitive=False)
     return _value(*names, metavar="|".join(choices), type=kind, help=help)
+
+
+def pasted(verb: str, values: Mapping[str, Any]) -> Pasted:
+    """`verb` is that of `what-if`. Another verb's flag is refused, as kubectl and helm would."""
+    if not verb:
+        return Pasted()
+    given = {name: it for name, it in values.items() if it is not False and it not in (None, [])}
+    for flag in (flag for listed in PASTED.values() for flag in listed):
+        if flag.name in given and flag not in PASTED[verb]:
+            raise UsageError(f"{flag.opts[-1]} does not apply to what-if {verb}")
+    return Pasted(**{name: given[name] for name in Pasted._fields if name in given})
 
 
 def output(*own_formats: str, help: str = "The output format.") -> click.Option:
@@ -207,11 +219,48 @@ SELECTING_ANY = [
     _value("-l", "--selector", metavar="SELECTOR", help="Take the objects with these labels."),
     _switch("--all", help="Take every object of the type."),
 ]
+_CASCADE = _choice(
+    "--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl and helm."
+)
+_GRACE = _value("--grace-period", metavar="SECONDS", type=int, help="As in kubectl.")
+# Not our own --wait, and not our own --force.
+_THEIR_WAIT = _switch("--wait", "their_wait", hidden=True)
+_THEIR_FORCE = _switch("--force", help="As in kubectl. It accepts no risk here.")
+# What can be pasted after each verb of `what-if`. The hidden flags change no answer.
+PASTED = {
+    "delete": [
+        _CASCADE,
+        _THEIR_FORCE,
+        _GRACE,
+        _value("--field-selector", metavar="SELECTOR", help="As in kubectl delete."),
+        *MANIFESTS,
+        _THEIR_WAIT,
+        _switch("--now", hidden=True),
+        _switch("-i", "--interactive", hidden=True),
+    ],
+    "drain": [
+        _THEIR_FORCE,
+        _GRACE,
+        _value("--pod-selector", metavar="SELECTOR", help="As in kubectl drain."),
+        _switch("--disable-eviction", help="The same."),
+        _value("--skip-wait-for-delete-timeout", metavar="SECONDS", type=int, help="The same."),
+        _switch("--ignore-daemonsets", help="The same, but always assumed."),
+        _switch("--delete-emptydir-data", help="Always assumed. That data counts as destroyed."),
+        _value("--chunk-size", metavar="NUMBER", type=int, hidden=True),
+    ],
+    "uninstall": [
+        _CASCADE,
+        _switch("--no-hooks", help="As in helm uninstall."),
+        _THEIR_WAIT,
+        *(_switch(name, hidden=True) for name in ("--keep-history", "--debug")),
+        *(
+            _value(name, metavar="TEXT", hidden=True)
+            for name in ("--description", "--qps", "--burst-limit")
+        ),
+    ],
+}
 WHAT_IF = [
-    _choice("--cascade", choices=("background", "foreground", "orphan"), help="As in kubectl."),
-    _switch("--no-hooks", help="As in helm uninstall."),
-    _switch("--ignore-daemonsets", help="As in kubectl drain. It is always assumed."),
-    _switch("--delete-emptydir-data", help="The same. That data still counts as destroyed."),
+    *dict.fromkeys(flag for listed in PASTED.values() for flag in listed),
     SELECTING_ANY[0],
     _switch("--all", help="Take every object of the type, or every node."),
     _choice(

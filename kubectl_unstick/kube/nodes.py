@@ -76,9 +76,12 @@ async def node_named(view: View, name: str) -> Node:
     return node._replace(answers=fresh and (reports or renewed > (node.since or 0) + 1))
 
 
-async def pods_on(view: View, name: str) -> list[Object] | Unread:
+async def pods_on(view: View, name: str, labels: str = "") -> list[Object] | Unread:
     here = f"spec.nodeName={name}"
-    return await view.once(("pods on", name), lambda: view.pick(POD, lambda pod: pod, fields=here))
+    return await view.once(
+        ("pods on", name, labels),
+        lambda: view.pick(POD, lambda pod: pod, fields=here, labels=labels),
+    )
 
 
 def is_ready(node: Object) -> bool:

@@ -42,8 +42,10 @@ class Forecast:
 
     @property
     def loses_data(self) -> bool:
-        """A load balancer is destroyed too, but it stores nothing."""
-        return any(each.cause is not Cause.ADDRESS_LOST for each in self.destroyed)
+        """A load balancer or a bare pod is destroyed too, but it stores nothing."""
+        return any(
+            each.cause not in (Cause.ADDRESS_LOST, Cause.BARE_POD) for each in self.destroyed
+        )
 
     def exit(self, allowed: Collection[Risk]) -> Exit:
         if self.loses_data and Risk.DATA_LOSS not in allowed:

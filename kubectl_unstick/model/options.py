@@ -24,6 +24,43 @@ def check_name(name: str, what: str) -> str:
     return name
 
 
+# How helm spells kubectl's connection flags.
+HELM_SPELLING = {
+    "context": "kube-context",
+    "server": "kube-apiserver",
+    "as": "kube-as-user",
+    "as-group": "kube-as-group",
+    "certificate-authority": "kube-ca-file",
+    "token": "kube-token",
+    "tls-server-name": "kube-tls-server-name",
+    "insecure-skip-tls-verify": "kube-insecure-skip-tls-verify",
+}
+
+
+class Pasted(NamedTuple):
+    """The flags of the command that `what-if` is asked about. Each has the name of its flag."""
+
+    cascade: str = "background"
+    force: bool = False
+    grace_period: int = -1
+    field_selector: str = ""
+    pod_selector: str = ""
+    ignore_daemonsets: bool = False
+    delete_emptydir_data: bool = False
+    disable_eviction: bool = False
+    skip_wait_for_delete_timeout: int = 0
+    keep_history: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        """For a command that names its targets."""
+        return [
+            f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}"
+            for name, value in self._replace(field_selector="")._asdict().items()
+            if value != self._field_defaults[name]
+        ]
+
+
 class Intent(NamedTuple):
     """The flags that shape a plan. Checks see these and not `Consent`, which cannot change one."""
 
@@ -45,8 +82,7 @@ class Intent(NamedTuple):
     names_only: bool = False
     # Findings may carry what containers wrote.
     logs: bool = False
-    # kubectl's --cascade, for `what-if`.
-    cascade: str = "background"
+    pasted: Pasted = Pasted()
     # Chooses, where a release has records in both of Helm's drivers.
     helm_driver: str = ""
     config: Config = Config()
@@ -148,14 +184,7 @@ class Commands(NamedTuple):
         return self.kubectl("unstick", *words)
 
     def helm(self, *words: str) -> str:
-        spelling = {
-            "kubeconfig": "kubeconfig",
-            "context": "kube-context",
-            "server": "kube-apiserver",
-            "as": "kube-as-user",
-            "as-group": "kube-as-group",
-            "certificate-authority": "kube-ca-file",
-        }
+        spelling = {"kubeconfig": "kubeconfig", **HELM_SPELLING}
         flags = (f"--{spelling[name]}={value}" for name, value in self.flags if name in spelling)
         return shell("helm", *words, *flags)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_unstick.checks.helm.records import UnreadableRecordError
+from kubectl_unstick.cluster.listing import Listing
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, recording, required
 from kubectl_unstick.context import Mode
@@ -67,11 +68,20 @@ async def _answer(session: Session) -> None:
 
 async def _targets(session: Session, view: View) -> list[Ref]:
     selection = session.options.selection
-    if selection.type == RELEASE.type and (selection.selects or selection.manifests):
+    if selection.type == RELEASE.type and selection.selects:
         raise UsageError("what-if uninstall takes only the names of releases")
-    if selection.type and selection.manifests:
-        raise UsageError("-f and -k are only for what-if delete")
-    return await (every_selected(session, view) if selection.selects else resolve_targets(session))
+    if not selection.selects:
+        return await resolve_targets(session)
+    refs = await every_selected(session, view)
+    fields = session.options.intent.pasted.field_selector
+    scope = "" if selection.all_namespaces else session.namespace
+    for kind in {ref.kind for ref in refs if fields and ref.kind != RELEASE}:
+        listing = Listing(
+            session.cluster.client, kind, scope * kind.namespaced, whole=False, fields=fields
+        )
+        fitting = set(await listing.collect(lambda obj: obj.uid))
+        refs = [ref for ref in refs if ref.kind != kind or ref.uid in fitting]
+    return refs
 
 
 async def names(view: View, typed: str, namespace: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What would refuse or hold the evictions of a node's pods. The node need not be cordoned.
 
-The yardstick is `kubectl drain --ignore-daemonsets --delete-emptydir-data`.
+The yardstick is `kubectl drain --ignore-daemonsets --delete-emptydir-data`, with any flags
+that `what-if` was given.
 """
 
 from __future__ import annotations
@@ -61,34 +62,36 @@ class Outlook:
 
 async def outlook(context: CheckContext, node: Object) -> Outlook:
     """It sends dry runs, unless the context may only read."""
-    here = await pods_on(context.view, node.name)
+    flags = context.intent.pasted
+    here = await pods_on(context.view, node.name, flags.pod_selector)
     if isinstance(here, Unread):
         raise CannotTellError(f"cannot tell what holds {node.ref}: its pods are unread")
-    found = Outlook([pod for pod in here if not _stays(pod)])
+    found = Outlook([pod for pod in here if not (stays(pod) or _is_skipped(context, pod))])
     found.blockers, moving = await lone_replica.carry_on(context, node, found.pods)
     # An autoscaler deletes a finished pod with the node, and gives up on one that does not stop.
     by_kubectl = not is_drained_by_autoscaler(node)
     asked = [pod for pod in found.pods if by_kubectl or not (pod.deleting or is_finished(pod))]
-    refusals = await side_by_side(_ask(context, pod, Evict(), found) for pod in asked)
+    write, what = (Delete(), "deletion") if flags.disable_eviction else (Evict(), "eviction")
+    refusals = await side_by_side(_ask(context, pod, write, found) for pod in asked)
     refused = dict(zip(asked, refusals))
     budgeted: dict[Object, list[Object]] = defaultdict(list)
     leaving = []
     for pod in found.pods:
-        selecting = await budgets.budgets_of(context.view, pod)
+        selecting = [] if flags.disable_eviction else await budgets.budgets_of(context.view, pod)
         refusal = refused.get(pod)
         if pod.deleting and not 0 < (pod.deleted_at or 0) - context.view.now <= _SHORT_GRACE:
             found.blockers += [] if node.deleting else await context.follow_deletion(pod)
         elif left := _protected_for(context, node, pod, found):
             found.blockers.append(_protected(context, node, pod, left))
         elif refusal and refusal.reason in probes.BY_ADMISSION:
-            found.blockers.append(await _refused(context, node, pod, refusal, "eviction"))
+            found.blockers.append(await _refused(context, node, pod, refusal, what))
         elif len(selecting) > 1:
             found.blockers.append(disruption.selected_twice(node, pod, selecting))
         else:
             if selecting and pod not in moving:
                 budgeted[selecting[0]].append(pod)
             if refusal and all(budgets.lets_go(each, pod) for each in selecting):
-                found.doubts.append(f"the eviction of {pod.ref} is not proven: {refusal.said}")
+                found.doubts.append(f"the {what} of {pod.ref} is not proven: {refusal.said}")
                 found.is_unproven = True
             leaving.append(pod)
     for budget, pods in budgeted.items():
@@ -107,11 +110,18 @@ async def outlook(context: CheckContext, node: Object) -> Outlook:
     return found
 
 
-def _stays(pod: Object) -> bool:
-    return _MIRROR in pod.annotations or (_is_daemon(pod) and not is_finished(pod))
+def stays(pod: Object) -> bool:
+    return _MIRROR in pod.annotations or (is_daemon(pod) and not is_finished(pod))
 
 
-def _is_daemon(pod: Object) -> bool:
+def _is_skipped(context: CheckContext, pod: Object) -> bool:
+    """A Terminating pod that kubectl would remove at once, or stop waiting for."""
+    flags, left = context.intent.pasted, (pod.deleted_at or 0) - context.view.now
+    gives_up = flags.skip_wait_for_delete_timeout > 0 and left <= _SHORT_GRACE
+    return pod.deleting and (gives_up or (flags.grace_period == 0 and not pod.finalizers))
+
+
+def is_daemon(pod: Object) -> bool:
     """kubectl evicts the pod of another group's DaemonSet, such as OpenKruise's."""
     owner = pod.controller.get("apiVersion"), pod.controller.get("kind")
     return owner == (DAEMON_SET.api_version, DAEMON_SET.name)
@@ -175,9 +185,12 @@ async def _once_evicted(
     context: CheckContext, node: Object, pod: Object, found: Outlook
 ) -> list[Finding]:
     """The drain also waits until the pod has gone."""
-    grace = pod.get("spec.terminationGracePeriodSeconds", 0)
+    flags, its_own = context.intent.pasted, pod.get("spec.terminationGracePeriodSeconds", 0)
+    grace = its_own if flags.grace_period < 0 else flags.grace_period
     if grace > _LONG_GRACE and not (pod.deleting or is_finished(pod)):
         found.doubts.append(f"{pod.ref} may take up to {format_duration(grace)} to stop")
+    if flags.skip_wait_for_delete_timeout > 0:
+        return []
     findings = []
     refusal = None if is_finished(pod) else await _ask(context, pod, Delete(grace=0), found)
     for_everybody = refusal and not any(hook.conditions for hook in refusal.hooks)
@@ -209,7 +222,7 @@ async def _refused_by_kubectl(context: CheckContext, pods: list[Object]) -> list
             continue
         if not pod.controller:
             why = "it has no controller"
-        elif not _is_daemon(pod):
+        elif not is_daemon(pod):
             continue
         elif await context.view.get(Ref(DAEMON_SET, pod.namespace, pod.controller["name"])) is None:
             why = "its DaemonSet does not exist"

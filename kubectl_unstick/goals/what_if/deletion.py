@@ -26,6 +26,7 @@ from kubectl_unstick.safety.fallout.aftermath import Aftermath, Break
 from kubectl_unstick.safety.fallout.cascade import Fallout, fallout_of_deleting
 
 _POLICY_FINALIZERS = {"foreground": [FOREGROUND], "orphan": [ORPHAN]}
+_BY_FORCE = "--force removes no finalizer. A pod that it removes may go on running on its node."
 
 
 async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
@@ -36,8 +37,10 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     objects = list(filter(None, found))
     what = objects[0].ref.described if len(objects) == 1 else count(len(objects), "object")
     answer, freeing = await of_deleting(context, f"deleting {what}", objects)
+    if context.intent.pasted.force:
+        answer = replace(answer, notes=[*answer.notes, _BY_FORCE])
     # The way may have deleted some by then, and must get past a hang to free it.
-    flags = [*cascade_flag(context), "--ignore-not-found", *["--wait=false"] * bool(freeing)]
+    flags = [*context.intent.pasted.words, "--ignore-not-found", *["--wait=false"] * bool(freeing)]
     commands = [
         Advice("delete it", context.commands.kubectl("delete", *words, *flags))
         for words in _named_together(obj.ref for obj in objects)
@@ -45,16 +48,11 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     return replace(answer, way=[*answer.way, *commands, *freeing] if answer.way or freeing else [])
 
 
-def cascade_flag(context: CheckContext) -> list[str]:
-    policy = context.intent.cascade
-    return [f"--cascade={policy}"] if policy in _POLICY_FINALIZERS else []
-
-
 async def of_deleting(
     context: CheckContext, question: str, objects: Sequence[Object]
 ) -> tuple[Forecast, list[Advice]]:
     """Its way ends before the deletion. The second result is what comes after that."""
-    objects = [_with_policy(obj, context.intent.cascade) for obj in objects]
+    objects = [_with_policy(obj, context.intent.pasted.cascade) for obj in objects]
     context.view.remember(objects)
     fallout = await fallout_of_deleting(context, objects)
     aftermath = Aftermath(context, fallout)

@@ -13,7 +13,7 @@ from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if import losses
 from kubectl_unstick.kube import owners, storage
 from kubectl_unstick.kube.binding import nodes_fitting
-from kubectl_unstick.kube.nodes import node_named
+from kubectl_unstick.kube.nodes import node_named, pods_on
 from kubectl_unstick.kube.pods import awaits_kubelet, is_finished, is_ready, pods_selected
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import CannotTellError, NotFoundError
@@ -21,6 +21,7 @@ from kubectl_unstick.model.findings import Finding, walk
 from kubectl_unstick.model.forecast import Forecast, Prediction
 from kubectl_unstick.model.kinds import CLAIM, SERVICE
 from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.model.options import Pasted
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import Advice, prefixed, some
 from kubectl_unstick.safety.fallout.cascade import fallout_of_deleting
@@ -43,6 +44,18 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     except CannotTellError:
         # The view has noted what it was.
         return answer
+    flags, bare = context.intent.pasted, []
+    if flags.force:
+        detail = "--force deletes it, and no controller creates it again"
+        bare = [
+            Prediction(it.ref, it.cause, detail)
+            for it in outlook.blockers
+            if it.cause is Cause.BARE_POD
+        ]
+        outlook.blockers = [each for each in outlook.blockers if each.cause is not Cause.BARE_POD]
+    waits = flags.grace_period != 0 and flags.skip_wait_for_delete_timeout <= 0
+    needed = _needed(flags, required(await pods_on(view, node.name, flags.pod_selector)))
+    assumed = [each for each in needed.words if each not in flags.words]
     running = [pod for pod in outlook.pods if not (pod.deleting or is_finished(pod))]
     fallout = await fallout_of_deleting(context, filter(storage.claim_names, running))
     volumes, _ = await losses.of(context, fallout)
@@ -50,14 +63,22 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     pinned = list(filter(None, await side_by_side(_pinned(view, node, pod) for pod in running)))
     silenced = await _silenced(view, node, running)
 
+    destroyed = [*volumes, *scratch, *bare]
+    told = {each.ref for each in destroyed}
+    notes = [*outlook.doubts, *outlook.remarks]
+    if assumed:
+        notes.append(f"We assume {' '.join(assumed)}: without that, kubectl refuses this node.")
     answer = replace(
         answer,
         targets=[node.ref],
-        destroyed=[*volumes, *scratch],
-        rest=[pod.ref for pod in outlook.pods if pod not in running or not _scratch_data(pod)],
-        hangs=[*map(_hang, outlook.blockers), *await _if_down(view, node, running)],
+        destroyed=destroyed,
+        rest=[pod.ref for pod in outlook.pods if pod.ref not in told],
+        hangs=[
+            *map(_hang, outlook.blockers),
+            *await _if_down(view, node, running if waits else []),
+        ],
         breaks=[*pinned, *silenced],
-        notes=[*outlook.doubts, *outlook.remarks, _NO_SCHEDULER],
+        notes=[*notes, _NO_SCHEDULER],
         unread=["the server's answer to an eviction"] if outlook.is_unproven else [],
     )
     before = [
@@ -68,7 +89,21 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     ]
     if not (before or answer.hangs):
         return answer
-    return replace(answer, way=[*before, *_draining(context, node, outlook)])
+    return replace(answer, way=[*before, *_draining(context, node, outlook, needed)])
+
+
+def _needed(flags: Pasted, pods: list[Object]) -> Pasted:
+    """With the two flags that every drain is taken to have, where kubectl would ask for them."""
+    running = [pod for pod in pods if not is_finished(pod)]
+    daemons = any(map(evictions.is_daemon, running))
+    volumes = (
+        it for pod in running if not evictions.stays(pod) for it in pod.get("spec.volumes", [])
+    )
+    scratch = any("emptyDir" in each for each in volumes)
+    return flags._replace(
+        ignore_daemonsets=flags.ignore_daemonsets or daemons,
+        delete_emptydir_data=flags.delete_emptydir_data or scratch,
+    )
 
 
 def _hang(blocker: Finding) -> Prediction:
@@ -92,7 +127,9 @@ async def _if_down(view: View, node: Object, pods: list[Object]) -> list[Predict
     return [Prediction(node.ref, Cause.NODE_DOWN, detail)] if is_held else []
 
 
-def _draining(context: CheckContext, node: Object, outlook: evictions.Outlook) -> list[str]:
+def _draining(
+    context: CheckContext, node: Object, outlook: evictions.Outlook, flags: Pasted
+) -> list[str]:
     commands, chain = context.commands, [each for _, each in walk(outlook.blockers)]
     way: list[str] = [
         prefixed(f"{each.ref.described}: ", advice) for each in chain for advice in each.advice
@@ -103,12 +140,9 @@ def _draining(context: CheckContext, node: Object, outlook: evictions.Outlook) -
             Advice("cordon it", commands.kubectl("cordon", node.name)),
             Advice("clear the way", commands.unstick("node", node.name, "--yes", *consent)),
         ]
-    flags = ["--ignore-daemonsets"]
-    if any("emptyDir" in each for pod in outlook.pods for each in pod.get("spec.volumes", [])):
-        flags.append("--delete-emptydir-data")
-    if any(each.cause is Cause.BARE_POD for each in chain):
-        flags.append("--force")
-    return [*dict.fromkeys(way), Advice("drain it", commands.kubectl("drain", node.name, *flags))]
+    force = flags.force or any(each.cause is Cause.BARE_POD for each in chain)
+    words = flags._replace(ignore_daemonsets=True, force=force).words
+    return [*dict.fromkeys(way), Advice("drain it", commands.kubectl("drain", node.name, *words))]
 
 
 def _scratch_data(pod: Object) -> Prediction | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kubectl_unstick.checks.dependents import deletions
 from kubectl_unstick.checks.finalizers import removal
+from kubectl_unstick.checks.pods import BY_KUBELET
 from kubectl_unstick.cluster.errors import ApiError
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import only_for_detail
@@ -71,7 +72,13 @@ async def hangs_of(
         *await _by_lost_apis(aftermath, going),
         *[each for obj in going for each in await _by_deadlock(context, aftermath, obj)],
     ]
-    unique = {each.prediction[:3]: each for each in found if each}
+    # The server removes a pod that is deleted by force, and waits for no kubelet.
+    forced = {obj.ref for obj in targets if context.intent.pasted.force}
+    unique = {
+        each.prediction[:3]: each
+        for each in found
+        if each and not (each.prediction.ref in forced and each.prediction.cause in BY_KUBELET)
+    }
     return sorted(unique.values(), key=lambda each: not each.prediction.certain)
 
 
@@ -267,7 +274,7 @@ async def _by_deadlock(context: CheckContext, aftermath: Aftermath, obj: Object)
     )
     users += filter(None, [claim_ref(whole)] if whole.phase == "Bound" else [])
     blocked = {each["uid"] for each in obj.owners if each.get("blockOwnerDeletion")}
-    in_foreground, found = context.intent.cascade == "foreground", []
+    in_foreground, found = context.intent.pasted.cascade == "foreground", []
     cause = Cause.CLAIM_IN_USE if obj.namespace else Cause.VOLUME_BOUND
     for user in users:
         if not in_foreground and obj.ref in aftermath.fallout.causes(user):

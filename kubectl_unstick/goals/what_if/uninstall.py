@@ -9,7 +9,7 @@ from kubectl_unstick.checks.helm import hooks, manifests
 from kubectl_unstick.checks.helm.releases import UNINSTALLED, Release, owns, read
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
-from kubectl_unstick.goals.what_if.deletion import cascade_flag, of_deleting
+from kubectl_unstick.goals.what_if.deletion import of_deleting
 from kubectl_unstick.kube.references import needs_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
@@ -71,7 +71,10 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
 
 
 def _command(context: CheckContext, release: Release, *, hooks_fail: bool) -> Advice:
-    flags = [*cascade_flag(context), *["--no-hooks"] * (hooks_fail or context.intent.no_hooks)]
+    flags = [
+        *context.intent.pasted.words,
+        *["--no-hooks"] * (hooks_fail or context.intent.no_hooks),
+    ]
     command = release.helm(context.commands, "uninstall", release.ref.name, *flags)
     text = "do the work of its hooks yourself, and uninstall without them"
     return Advice(text if hooks_fail else "uninstall it", command)

@@ -54,7 +54,7 @@ def test_a_bare_pod_and_its_scratch_data(world):
 
     assert answer["destroyed in full"][0]["detail"].count("emptyDir cache goes") == 1
     assert answer["hangs"] == {"lone": "bare-pod"}
-    assert answer["commands"][-1].endswith("--delete-emptydir-data --force")
+    assert answer["commands"][-1].endswith("--force --ignore-daemonsets --delete-emptydir-data")
 
 
 @pytest.mark.parametrize(
@@ -113,3 +113,65 @@ def test_the_usual_flags_of_a_drain_can_be_pasted_and_accept_no_loss(world):
     web(world, volumes=[{"name": "scratch", "emptyDir": {}}])
 
     ask(world, "drain n1 --ignore-daemonsets --delete-emptydir-data", 4)
+
+
+def test_a_flag_that_kubectl_would_ask_for_is_named(world):
+    web(world)
+    running.pod(world, running.workload(world, "DaemonSet", "agent"), "agent-a", ready=True)
+
+    assert "We assume --ignore-daemonsets:" in ask(world, "drain n1", 0)["notes"][0]
+    assert len(ask(world, "drain n1 --ignore-daemonsets", 0)["notes"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "hangs"),
+    [
+        ("--chunk-size=5 --timeout=0s --dry-run=server", {"web", "lone", "n1"}),
+        ("--force", {"web", "n1"}),
+        ("--disable-eviction", {"lone", "n1"}),
+        ("--pod-selector app=web", {"web", "n1"}),
+        ("--grace-period 0", {"web", "lone"}),
+        ("--force --disable-eviction --skip-wait-for-delete-timeout=5", set()),
+    ],
+)
+def test_flags_of_a_drain_are_honoured(world, flags, hangs):
+    web(world)
+    running.budget(world, maxUnavailable=0)
+    running.pod(world, None, "lone", ready=True, labels={"app": "other"})
+    running.node(world, ready="Unknown")
+
+    answer = ask(world, f"drain n1 {flags}", 3 if hangs else 0)
+
+    assert set(answer["hangs"]) == hangs
+    assert answer["destroyed"] == ({"lone": "bare-pod"} if "--force" in flags else {})
+
+
+def test_the_way_keeps_the_flags(world):
+    web(world)
+    running.budget(world, maxUnavailable=0)
+
+    command = ask(world, "drain n1 --pod-selector app=web --grace-period 9", 3)["commands"][-1]
+
+    assert command.endswith("n1 --grace-period=9 --pod-selector=app=web --ignore-daemonsets")
+
+
+@pytest.mark.parametrize("line", ["drain n1 --cascade=orphan", "delete pod a --pod-selector=b"])
+def test_a_flag_of_another_verb_is_refused(world, line):
+    assert "does not apply to what-if" in world.command(f"what-if {line}", 2).stderr
+
+
+def test_a_forced_pod_does_not_wait_for_its_dead_node(world):
+    web(world)
+    running.node(world, ready="Unknown")
+
+    ask(world, "delete pod web-1-a -n shop --now --wait=false", 3)
+    ask(world, "delete pod web-1-a -n shop --force --grace-period=0", 0)
+    ask(world, "delete deployment web -n shop --force --grace-period=0", 3)
+
+
+def test_a_field_selector_chooses_what_is_deleted(world):
+    running.pod(world, web(world), "web-1-b", node="n2")
+
+    targets = ask(world, "delete pods -A --field-selector spec.nodeName=n2", 0)["targets"]
+
+    assert [each["name"] for each in targets] == ["web-1-b"]

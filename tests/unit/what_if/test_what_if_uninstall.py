@@ -147,3 +147,14 @@ def test_a_corrupt_record_is_not_a_bug_of_ours(world):
     record["data"]["release"] = "AAAA"
 
     world.command(f"what-if {UNINSTALL}", 5).mentions("corrupt")
+
+
+def test_helms_flags_can_be_pasted(world):
+    operator_release(world)
+    oven(world, "bakery")
+    flags = "--wait --timeout 5m --keep-history --debug --kube-context prod"
+
+    command = ask(world, f"{UNINSTALL} {flags}", 3)["commands"][-1]
+
+    assert command == "helm uninstall app --keep-history -n shop --kube-context=prod"
+    world.command("what-if uninstall absent -n shop --wait", 1)
