@@ -6,11 +6,13 @@ from enum import Enum
 from typing import NamedTuple
 
 from kubectl_unstick.cluster.view import View, only_for_detail
+from kubectl_unstick.kube.pods import is_finished
 from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.kinds import LEASE, NODE, POD
 from kubectl_unstick.model.objects import Object, Ref, dig
-from kubectl_unstick.model.times import parse_time
+from kubectl_unstick.model.times import format_duration, parse_time
 
+_LONG_GRACE = 15 * 60
 # The autoscalers drain without a cordon.
 _DRAIN_TAINTS = (
     "ToBeDeletedByClusterAutoscaler",
@@ -82,6 +84,13 @@ async def pods_on(view: View, name: str, labels: str = "") -> list[Object] | Unr
         ("pods on", name, labels),
         lambda: view.pick(POD, lambda pod: pod, fields=here, labels=labels),
     )
+
+
+def slow_to_stop(pod: Object, grace: int) -> str:
+    """Nobody can say how much of a long grace period it will use. Below 0, `grace` is its own."""
+    grace = pod.get("spec.terminationGracePeriodSeconds", 0) if grace < 0 else grace
+    is_slow = grace > _LONG_GRACE and not (pod.deleting or is_finished(pod))
+    return f"{pod.ref} may take up to {format_duration(grace)} to stop" if is_slow else ""
 
 
 def is_ready(node: Object) -> bool:

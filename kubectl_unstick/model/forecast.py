@@ -66,7 +66,8 @@ class Forecast:
         if self.unread:
             start = f"{self.question} {known}, and may do more" if known else ""
             start = start or f"cannot tell what {self.question} would do"
-            return f"{start}: could not read {some(self.unread)}"
+            plurals = dict.fromkeys(it if " " in it else it.partition(".")[0] for it in self.unread)
+            return f"{start}: could not read {some(list(plurals))}"
         if not self.hangs and not self.breaks and not self.destroyed:
             return f"as far as we can see, {self.question} ends, and destroys no stored data"
         return f"{self.question} {known}"

@@ -20,6 +20,7 @@ from kubectl_unstick.kube.nodes import (
     is_drained_by_autoscaler,
     is_drained_by_karpenter,
     pods_on,
+    slow_to_stop,
 )
 from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.kube.pods import is_finished
@@ -42,8 +43,6 @@ _MIRROR = "kubernetes.io/config.mirror"
 _JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 # A pod with more of its grace period left than this holds the drain.
 _SHORT_GRACE = 2 * 60
-# Of a pod with a longer one, nobody can say before its eviction when it will stop.
-_LONG_GRACE = 15 * 60
 
 
 @dataclass
@@ -185,11 +184,8 @@ async def _once_evicted(
     context: CheckContext, node: Object, pod: Object, found: Outlook
 ) -> list[Finding]:
     """The drain also waits until the pod has gone."""
-    flags, its_own = context.intent.pasted, pod.get("spec.terminationGracePeriodSeconds", 0)
-    grace = its_own if flags.grace_period < 0 else flags.grace_period
-    if grace > _LONG_GRACE and not (pod.deleting or is_finished(pod)):
-        found.doubts.append(f"{pod.ref} may take up to {format_duration(grace)} to stop")
-    if flags.skip_wait_for_delete_timeout > 0:
+    found.doubts += filter(None, [slow_to_stop(pod, context.intent.pasted.grace_period)])
+    if context.intent.pasted.skip_wait_for_delete_timeout > 0:
         return []
     findings = []
     refusal = None if is_finished(pod) else await _ask(context, pod, Delete(grace=0), found)
@@ -219,6 +215,8 @@ async def _refused_by_kubectl(context: CheckContext, pods: list[Object]) -> list
     findings = []
     for pod in pods:
         if is_finished(pod) or _MIRROR in pod.annotations or context.walk.has_told(pod):
+            continue
+        if context.intent.pasted.skip_wait_for_delete_timeout > 0 and _is_skipped(context, pod):
             continue
         if not pod.controller:
             why = "it has no controller"

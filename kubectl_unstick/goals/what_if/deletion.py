@@ -13,12 +13,13 @@ from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if import losses
 from kubectl_unstick.goals.what_if.hangs import Hang, hangs_of
 from kubectl_unstick.kube.crds import crd_of
+from kubectl_unstick.kube.nodes import slow_to_stop
 from kubectl_unstick.kube.owners import FOREGROUND, ORPHAN
 from kubectl_unstick.kube.storage import VOLUME_KINDS
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.forecast import Forecast
-from kubectl_unstick.model.kinds import CRD, NAMESPACE
+from kubectl_unstick.model.kinds import CRD, NAMESPACE, POD
 from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.steps import Risk, allow_flag
 from kubectl_unstick.model.text import Advice, count
@@ -39,12 +40,15 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     answer, freeing = await of_deleting(context, f"deleting {what}", objects)
     if context.intent.pasted.force:
         answer = replace(answer, notes=[*answer.notes, _BY_FORCE])
-    # The way may have deleted some by then, and must get past a hang to free it.
-    flags = [*context.intent.pasted.words, "--ignore-not-found", *["--wait=false"] * bool(freeing)]
-    commands = [
-        Advice("delete it", context.commands.kubectl("delete", *words, *flags))
-        for words in _named_together(obj.ref for obj in objects)
-    ]
+    # The way may have deleted some by then.
+    flags, commands = [*context.intent.pasted.words, "--ignore-not-found"], []
+    groups = _named_together(obj.ref for obj in objects)
+    for words in groups:
+        # It must get past a hang to free it, and past what waits for a later command.
+        wait = ["--wait=false"] * bool(freeing or words != groups[-1])
+        commands.append(
+            Advice("delete it", context.commands.kubectl("delete", *words, *flags, *wait))
+        )
     return replace(answer, way=[*answer.way, *commands, *freeing] if answer.way or freeing else [])
 
 
@@ -59,6 +63,9 @@ async def of_deleting(
     (destroyed, notes), hangs, breaks = await asyncio.gather(
         losses.of(context, fallout), hangs_of(context, objects, aftermath), aftermath.breaks()
     )
+    pods = [await context.view.get(obj.ref) for obj in aftermath.gone.values() if obj.kind == POD]
+    grace = context.intent.pasted.grace_period
+    notes += [said for pod in pods if pod and (said := slow_to_stop(pod, grace))][:3]
     told = {each.ref.by_name for each in destroyed}
     answer = Forecast(
         question,
@@ -155,8 +162,13 @@ def _freeing(context: CheckContext, aftermath: Aftermath, hangs: list[Hang]) -> 
 
 
 def _named_together(refs: Iterable[Ref]) -> list[tuple[str, ...]]:
-    """The arguments that name them to kubectl, for each kind and namespace."""
-    names = defaultdict(list)
+    """The arguments that name them to kubectl, for each namespace. One may wait for another."""
+    scopes = defaultdict(list)
     for ref in dict.fromkeys(each.by_name for each in refs):
-        names[ref.kind.type, ref.scope].append(ref.name)
-    return [(kind, *listed, *scope) for (kind, scope), listed in names.items()]
+        scopes[ref.scope].append(ref)
+    return [
+        (listed[0].kind.type, *(ref.name for ref in listed), *scope)
+        if len({ref.kind for ref in listed}) == 1
+        else (*(f"{ref.kind.type}/{ref.name}" for ref in listed), *scope)
+        for scope, listed in scopes.items()
+    ]

@@ -140,7 +140,8 @@ def _draining(
             Advice("cordon it", commands.kubectl("cordon", node.name)),
             Advice("clear the way", commands.unstick("node", node.name, "--yes", *consent)),
         ]
-    force = flags.force or any(each.cause is Cause.BARE_POD for each in chain)
+    bare = [pod for pod in outlook.pods if not (pod.controller or is_finished(pod))]
+    force = flags.force or bool(bare) or any(each.cause is Cause.BARE_POD for each in chain)
     words = flags._replace(ignore_daemonsets=True, force=force).words
     return [*dict.fromkeys(way), Advice("drain it", commands.kubectl("drain", node.name, *words))]
 
@@ -156,18 +157,23 @@ def _scratch_data(pod: Object) -> Prediction | None:
     return Prediction(pod.ref, Cause.EMPTY_DIR, detail) if names else None
 
 
-async def _pinned(view: View, node: Object, pod: Object) -> Prediction | None:
-    """Whether its replacement could run on this node alone."""
-    if not pod.controller:
-        return None
+def node_demands(pod: Object) -> dict[str, list[Json]]:
+    """The node selector terms of each thing that limits where it runs."""
     selector = [
         {"key": key, "operator": "In", "values": [value]}
         for key, value in pod.get("spec.nodeSelector", {}).items()
     ]
-    demands: dict[str, list[Json]] = {
+    return {
         "its nodeSelector": [{"matchExpressions": selector}] if selector else [],
         "its node affinity": pod.get(f"{_AFFINITY}.nodeSelectorTerms", []),
     }
+
+
+async def _pinned(view: View, node: Object, pod: Object) -> Prediction | None:
+    """Whether its replacement could run on this node alone."""
+    if not pod.controller:
+        return None
+    demands = node_demands(pod)
     for name in sorted(storage.claim_names(pod)):
         claim = await view.get(Ref(CLAIM, pod.namespace, name))
         # An ephemeral claim is made anew, wherever the new pod is.

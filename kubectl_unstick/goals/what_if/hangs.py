@@ -83,8 +83,9 @@ async def hangs_of(
 
 
 async def _diagnose(context: CheckContext, going: list[Object]) -> list[Finding]:
-    # What orphans its dependents is no reason for them to go.
-    taking = (obj for obj in going if ORPHAN not in obj.finalizers or obj.kind == kinds.NAMESPACE)
+    # What orphans its dependents is no reason for them to go. These hold more than dependents.
+    holders = (kinds.NAMESPACE, kinds.CLAIM, kinds.POD)
+    taking = (obj for obj in going if ORPHAN not in obj.finalizers or obj.kind in holders)
     assuming = replace(context, planned_deletions=frozenset(obj.uid for obj in taking))
     findings = []
     for obj in going:

@@ -11,6 +11,7 @@ from kubectl_unstick.kube.crds import crd_of
 from kubectl_unstick.kube.owners import foreign_finalizers
 from kubectl_unstick.kube.storage import VOLUME_KINDS
 from kubectl_unstick.model.causes import Cause
+from kubectl_unstick.model.findings import Unread
 from kubectl_unstick.model.forecast import Prediction
 from kubectl_unstick.model.kinds import CRD, NAMESPACE, VOLUME
 from kubectl_unstick.model.objects import Object, Ref
@@ -32,8 +33,14 @@ async def of(context: CheckContext, fallout: Fallout) -> tuple[list[Prediction],
         and (ref.kind in (NAMESPACE, CRD) or crd_of(ref.kind) in crds)
     ]
     outside, unknown = await _outside(context, [obj for obj, _ in fallout.deleted.values()])
-    notes = [f"We cannot see what the controllers of these clean up: {some(unknown)}"]
-    return [*volumes, *along, *outside], notes if unknown else []
+    unread = [str(it) for it in fallout.volumes if isinstance(await context.view.get(it), Unread)]
+    notes = {
+        "We could not read these. Unless their policy is Retain, their data is destroyed": sorted(
+            unread
+        ),
+        "We cannot see what the controllers of these clean up": unknown,
+    }
+    return [*volumes, *along, *outside], [f"{text}: {some(it)}" for text, it in notes.items() if it]
 
 
 async def retaining(context: CheckContext, volumes: Iterable[Ref]) -> list[Advice]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,17 +11,22 @@ from kubectl_unstick.checks.helm.releases import UNINSTALLED, Release, owns, rea
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if.deletion import of_deleting
+from kubectl_unstick.goals.what_if.drain import node_demands
+from kubectl_unstick.kube.binding import nodes_fitting
 from kubectl_unstick.kube.references import needs_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
 from kubectl_unstick.model.errors import NotFoundError
 from kubectl_unstick.model.forecast import Forecast, Prediction
-from kubectl_unstick.model.objects import Object, Ref, dig
+from kubectl_unstick.model.objects import Json, Object, Ref, dig
 from kubectl_unstick.model.steps import Step
 from kubectl_unstick.model.text import Advice, some
 from kubectl_unstick.model.writes import Create
 from kubectl_unstick.safety.admission.probes import Reason, refusals
+
+_NO_NODE = "no node fits"
+_STORES = (kinds.CLAIM, kinds.VOLUME, kinds.NAMESPACE)
 
 
 async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
@@ -32,7 +38,21 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
             raise NotFoundError(f"{ref.described} not found")
     # After `helm uninstall --keep-history`, only the records are left to delete.
     installed = [each for each in releases if each.latest.status != UNINSTALLED]
+    with_hooks = [] if context.intent.no_hooks else installed
     objects, notes = [], []
+    for release in with_hooks:
+        known = await hooks.hooks_of(context, release.latest)
+        due = [hook for hook in known if hook.events & hooks.DELETE_EVENTS]
+        # Helm deletes a hook's object before it creates it again, or once it has succeeded.
+        objects += [
+            hook.live
+            for hook in due
+            if hook.live and hook.live.kind in _STORES and hook.policies != {"hook-failed"}
+        ]
+        if work := [hook.title for hook in due if hook.title.startswith(("job/", "pod/"))]:
+            notes.append(
+                f"We cannot see what these hooks do, or whether they succeed: {some(work)}"
+            )
     for release in installed:
         live = await manifests.live(
             context.view, await manifests.entries(context.view, release.latest)
@@ -55,8 +75,7 @@ async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
     told = {each.ref for each in along}
     commands, stuck = [], []
     for release in releases:
-        runs_hooks = release in installed and not context.intent.no_hooks
-        failing = await _failing_hooks(context, release, gone) if runs_hooks else []
+        failing = await _failing_hooks(context, release, gone) if release in with_hooks else []
         commands.append(_command(context, release, hooks_fail=bool(failing)))
         stuck += failing
     return replace(
@@ -103,8 +122,14 @@ async def _failing_hooks(
                 by_then = gone if event == "post-delete" else set()
                 hook = Object(entry.ref.kind, entry.content)
                 ref, why = entry.ref, await _cannot_start(context, entry.ref, hook, made, by_then)
+                if not (why or known[str(ref)].live):
+                    why = await _refused(context, ref, entry.content, "it", by_then)
             if why:
-                found.append(Prediction(ref, Cause.HELM_DELETE_HOOK, f"{event} hook: {why}"))
+                # An autoscaler may bring a node.
+                certain = not why.startswith(_NO_NODE)
+                found.append(
+                    Prediction(ref, Cause.HELM_DELETE_HOOK, f"{event} hook: {why}", certain)
+                )
     return found
 
 
@@ -123,13 +148,30 @@ async def _cannot_start(
             return f"it needs {need}, which helm has deleted by then"
         if need not in made and await context.view.get(need, whole=False) is None:
             return f"it needs {need}, which does not exist"
-    if account in made:
-        return ""
+    with only_for_detail():
+        for demand, terms in node_demands(placed).items():
+            fitting = await nodes_fitting(context.view, terms)
+            if fitting == set() and await context.view.objects(kinds.NODE, whole=False):
+                return f"{_NO_NODE} {demand}"
     metadata = {"name": ref.name, "labels": dig(pod, ("metadata", "labels"))}
-    write = Create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-    step = Step(Action.CREATE, Ref(kinds.POD, ref.namespace, ref.name), "create", write=write)
+    # The hooks' own account does not exist yet, and the server would look no further.
+    spec = {**spec, "serviceAccountName": "default"} if account in made else spec
+    manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    why = await _refused(
+        context, Ref(kinds.POD, ref.namespace, ref.name), manifest, "its pod", gone
+    )
+    return "" if account in made and re.search("service.?account", why, re.I) else why
+
+
+async def _refused(
+    context: CheckContext, ref: Ref, manifest: Json, what: str, gone: set[Ref]
+) -> str:
+    """By today's cluster, so not if the namespace, quota or webhook will have changed by then."""
+    step = Step(Action.CREATE, ref, "create", write=Create(manifest))
     with only_for_detail():
         refusal = (await refusals(context, [step], ())).get(step)
-    if refusal is None or refusal.reason is Reason.FORBIDDEN:
+    if refusal is None or refusal.reason in (Reason.FORBIDDEN, Reason.NO_NAMESPACE):
         return ""
-    return f"its pod is refused: {refusal.said}"
+    goes = any(hook.configuration.ref.by_name in gone for hook in refusal.hooks)
+    has_room = gone and "exceeded quota" in refusal.said
+    return "" if goes or has_room else f"{what} is refused: {refusal.said}"

@@ -376,6 +376,20 @@ def test_a_way_past_an_unread_volume_starts_with_an_administrator(world):
     given.held(world, deleting=False)
     world.forbid("persistentvolumes")
 
-    first = ask(world, "delete ns shop", 3)["way"][0]
+    answer = ask(world, "delete ns shop", 3)
 
-    assert "administrator" in first["text"]
+    assert "administrator" in answer["way"][0]["text"]
+    assert "their data is destroyed: persistentvolume/" in answer["notes"][0]
+
+
+@pytest.mark.parametrize("cascade", ["background", "orphan"])
+def test_the_way_does_not_wait_for_a_claim_before_it_deletes_its_pod(world, cascade):
+    given.bound(world, policy="Delete")
+    running.node(world)
+    running.pod(world, None, "app", ready=True, claim="data", terminationGracePeriodSeconds=7200)
+
+    answer = ask(world, f"delete persistentvolumeclaim/data pod/app -n shop --cascade={cascade}", 4)
+
+    assert not answer["hangs"]
+    assert "persistentvolumeclaim/data pod/app -n shop" in answer["commands"][-1]
+    assert "pod/app may take up to 2h to stop" in answer["notes"]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import memory_states as given
+from support import memory_workloads as running
 from support import objects
 from support.memory_what_if import ask, operator, oven, release
 from support.stuck import storage
@@ -99,12 +100,32 @@ def test_a_hook_may_bring_its_own_account(world):
     ask(world, UNINSTALL, 0)
 
 
-def test_a_hook_whose_pod_is_refused(world):
-    world.add(objects.manifest("ServiceAccount", "helper", "shop"))
-    release(world, hooks=[hook("pre-delete", job())])
-    world.refuse("POST", "pods", 403, 'pods "hook-x" is forbidden: violates PodSecurity')
+@pytest.mark.parametrize(
+    ("plural", "said"), [("pods", "violates PodSecurity"), ("jobs", "exceeded quota")]
+)
+def test_a_hook_that_is_refused(world, plural, said):
+    account = objects.manifest("ServiceAccount", "helper")
+    release(world, hooks=[hook("pre-delete", account), hook("pre-delete", job())])
+    world.refuse("POST", plural, 403, f'{plural} "chore" is forbidden: {said}')
 
-    assert "PodSecurity" in ask(world, UNINSTALL, 3)["hangs in full"][0]["detail"]
+    assert said in ask(world, UNINSTALL, 3)["hangs in full"][0]["detail"]
+
+
+def test_a_hook_that_fits_no_node(world):
+    running.node(world)
+    world.add(objects.manifest("ServiceAccount", "helper", "shop"))
+    release(world, hooks=[hook("pre-delete", job(nodeSelector={"pool": "gone"}))])
+
+    assert ask(world, UNINSTALL, 3)["hangs"] == {"chore": "helm-delete-hook?"}
+
+
+def test_a_claim_that_is_a_delete_hook_is_deleted(world):
+    claim, _ = given.bound(world, policy="Delete")
+    claim["metadata"]["annotations"] = {"helm.sh/hook": "pre-install,pre-delete"}
+    release(world, hooks=[hook("pre-delete", claim)])
+
+    ask(world, UNINSTALL, 4)
+    ask(world, f"{UNINSTALL} --no-hooks", 0)
 
 
 def test_our_uninstall_asks_before_it_strands_a_finalizer(world):
