@@ -15,7 +15,13 @@ import click
 
 from kubectl_unstick.cli import k9s
 from kubectl_unstick.cli.commands import ANY_TYPE, FLAGS, SUBCOMMANDS, Subcommand
-from kubectl_unstick.cli.flags import COMMON, CONNECTION_FLAGS, CONNECTION_SWITCHES, CREDENTIALS
+from kubectl_unstick.cli.flags import (
+    COMMON,
+    CONNECTION_FLAGS,
+    CONNECTION_SWITCHES,
+    CREDENTIALS,
+    pasted,
+)
 from kubectl_unstick.model.config import Config
 from kubectl_unstick.model.errors import UsageError
 from kubectl_unstick.model.goals import EXCLUDES, GOALS
@@ -195,7 +201,8 @@ def parse(line: CommandLine) -> Options:
 
 def _options(line: CommandLine, values: dict[str, Any]) -> Options:
     names = dict.fromkeys(goal.name for goal in GOALS if goal.name)
-    goals = tuple(name for name in names if name == line.name or line.has(name))
+    # After a verb, --wait is kubectl's or helm's.
+    goals = () if line.verb else tuple(it for it in names if it == line.name or line.has(it))
     for flag in goals:
         for other in EXCLUDES.get(flag, ()):
             if other in goals:
@@ -223,7 +230,7 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         values["logs"] = True
     return Options(
         purpose=line.subcommand.purpose,
-        intent=_intent(values),
+        intent=_intent(values)._replace(pasted=pasted(line.verb, values)),
         goals=goals,
         consent=Consent(
             values["yes"],
@@ -234,7 +241,7 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
             tuple(line.operands),
             line.type,
             values.get("selector") or "",
-            values.get("all", False),
+            bool(values.get("all") or values.get("field_selector")),
             values.get("all_namespaces", False),
             () if line.name else tuple(SUBCOMMANDS),
             manifests=manifests,
@@ -279,7 +286,6 @@ def _intent(values: dict[str, Any]) -> Intent:
         older_than=values["older_than"],
         finalizers=values.get("finalizer", ()),
         for_claim=values.get("for"),
-        cascade=values.get("cascade") or "background",
         config=_config(values["config"]),
         helm_driver=os.environ.get("HELM_DRIVER", ""),
         **{name: values.get(name, False) for name in switches},
