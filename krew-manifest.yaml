@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
-      sha256: "a6262a33579eebcf6b20c45ecbbbea84ab80ea856bf02a8b4bff1bbbad9c1063"
+      sha256: "3bcb4de610d890e51b171f77f7f335b7be7dc0dc6bfd63f2579ef24b6478841d"
       bin: kubectl-unstick
