@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from kubectl_unstick.cluster.client import Client
 from kubectl_unstick.cluster.errors import ApiError
-from kubectl_unstick.model.errors import UnstickError
+from kubectl_unstick.model.errors import UnstickError, UsageError
 from kubectl_unstick.model.kinds import Kind
 from kubectl_unstick.model.objects import Json
 from kubectl_unstick.model.text import some, suggestion
@@ -96,7 +96,9 @@ class ApiResources:
             raise UnstickError(f'the type "{typed}" is ambiguous; say {choices}')
         if not matches:
             hint = self._hint(name, also_suggest)
-            raise UnstickError(f'the server has no resource type "{typed}"{hint}')
+            # Nearer to a command than to any type, it is a slip in the command line.
+            error = UnstickError if hint == self._hint(name, ()) else UsageError
+            raise error(f'the server has no resource type "{typed}"{hint}')
         return matches[0]
 
     def _within(self, kinds: list[Kind], qualifier: str) -> list[Kind]:

@@ -16,6 +16,7 @@ from kubectl_unstick.cluster.view import only_for_detail, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals import free
 from kubectl_unstick.goals.helm import upgrade
+from kubectl_unstick.kube.health import still_running
 from kubectl_unstick.kube.pods import container_statuses
 from kubectl_unstick.kube.workloads import is_observed, replicas
 from kubectl_unstick.model.causes import Cause
@@ -110,6 +111,8 @@ async def _judged(context: CheckContext, obj: Object, found: list[Finding]) -> l
         available = obj.get("status.availableReplicas") or obj.get("status.numberAvailable", 0)
         if available < replicas(obj).ready:
             return [readiness.not_yet(obj, "its pods have yet to be Ready for minReadySeconds")]
+    if not found and (running := still_running(obj)):
+        return [readiness.not_yet(obj, f"it has not completed: {running}")]
     if not found and obj.kind in (*_ROLLS, POD):
         wait = context.wait_for(WaitFor.FIRST_CRASH, _last_write(obj))
         return [replace(readiness.not_yet(obj, "it has just become Ready"), wait=wait)] * bool(wait)

@@ -128,6 +128,13 @@ def worries(obj: Object) -> list[str]:
     return [str(sign) for sign in signs if sign.verdict is Verdict.NOT_READY]
 
 
+def still_running(obj: Object) -> Sign | None:
+    """For a kind that is named for a piece of work, running is well, but is not done."""
+    if obj.kind.built_in or not _ends_in("work", obj.kind.name):
+        return None
+    return next((it for it in health_of(obj).signs if it.source.lower().endswith(" running")), None)
+
+
 def is_plainly_well(obj: Object) -> bool:
     """A quick test for long lists. If it holds, `health_of` says ready or paused."""
     status = obj.raw.get("status")

@@ -123,6 +123,7 @@ class TestTarget:
     ("line", "words"),
     [
         ("wyh cm/notes", ["did you mean why"]),
+        ("wyh cm notes", ["did you mean why"]),
         ("cm notes --older-than 5", ["--older-than", "5"]),
         ("cm notes --timeout soon", ["--timeout", "soon"]),
         ("cm notes --allow webhok", ["webhok", "webhook"]),

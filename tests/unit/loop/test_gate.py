@@ -281,6 +281,17 @@ class TestAnyKind:
 
         assert 30 <= took(world, self.LINE, 5)[0] < 60
 
+    @pytest.mark.parametrize(
+        ("kind", "waits"), [("Workflow", True), ("BakeJob", True), ("Oven", False)]
+    )
+    def test_work_that_runs_must_complete(self, world, kind, waits):
+        made = objects.manifest(kind, "big", "shop", apiVersion="example.com/v1")
+        made = world.add(made, phase="Running")
+        world.clock.after(100, lambda: made["status"].update(phase="Succeeded"))
+
+        world.command(f"why {kind} big -n shop", 0)
+        assert (took(world, f"wait {kind} big -n shop", 0)[0] >= 100) is waits
+
     def test_paused_before_it_was_ready(self, world, oven):
         oven["spec"] = {"paused": True}
 
