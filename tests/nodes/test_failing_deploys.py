@@ -30,9 +30,10 @@ def test_answer_names_the_thing_and_the_setting_at_fault(plugin, real, ns):
     talks = {"exec": {"command": ["sh", "-c", f"echo {SECRET}; exit 1"]}, **often}
     hog = container("tail /dev/zero", resources={"limits": {"memory": "32Mi"}})
     settings = [{"name": "conf", "configMap": {"name": "settings"}}]
+    reads = container(volumeMounts=[{"name": "conf", "mountPath": "/conf"}])
     login = [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "login", "key": "key"}}}]
     deploys = {
-        "config": (pod_spec(IDLE, volumes=settings), "configmap/settings does not exist"),
+        "config": (pod_spec(reads, volumes=settings), "configmap/settings does not exist"),
         "secret": (container(env=login), "secret/login does not exist"),
         "account": (pod_spec(IDLE, serviceAccountName="bot"), "serviceaccount/bot does not exist"),
         "big": (container(resources={"requests": {"cpu": "640"}}), "cpu: it requests 640, but"),

@@ -21,6 +21,9 @@ def runs(age=600):
 def pod(world, owner, state, last=None, restarts=0, ready=False, container=(), **more):
     """Its one container is in this state. `container` adds to that container's spec."""
     stored = running.pod(world, owner, ready=ready, **more)
+    if volumes := more.get("volumes"):
+        mounts = [{"name": each["name"], "mountPath": f"/{each['name']}"} for each in volumes]
+        stored["spec"]["containers"][0]["volumeMounts"] = mounts
     stored["spec"]["containers"][0].update(container)
     status = {"name": "app", "state": state, "lastState": last or {}, "restartCount": restarts}
     stored["status"]["containerStatuses"] = [{**status, "ready": ready}]

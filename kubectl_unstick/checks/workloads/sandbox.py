@@ -105,10 +105,12 @@ async def _absent(view: View, ref: Ref, keys: Sequence[str]) -> Trouble | Unread
 def _needs(pod: Object) -> Iterator[tuple[Ref, list[str]]]:
     """The ConfigMaps and Secrets without which it cannot start, each with its keys."""
     places: list[Json] = []
-    for volume in pod.get("spec.volumes", []):
+    specs = containers_in(pod.get("spec", {}))
+    mounted = {mount["name"] for each in specs for mount in each.get("volumeMounts") or []}
+    # The kubelet passes over a volume that no container mounts.
+    for volume in (each for each in pod.get("spec.volumes", []) if each["name"] in mounted):
         places += [volume, *(dig(volume, ("projected", "sources")) or [])]
     # An init container may create what a later container needs.
-    specs = containers_in(pod.get("spec", {}))
     for container in specs[:1] if pod.get("spec.initContainers") else specs:
         places += container.get("envFrom") or []
         places += [each.get("valueFrom") or {} for each in container.get("env") or []]

@@ -154,6 +154,15 @@ def test_missing_key_is_named_before_any_event_and_an_optional_one_is_not(world,
     assert cause(world).detail == "key b is not in configmap/settings"
 
 
+def test_volume_that_no_container_mounts_is_no_cause(world, owner):
+    unused = {"volumes": [{"name": "conf", "configMap": {"name": "settings"}}], "age": 1}
+    given.pod(
+        world, owner, given.waits("ContainerCreating"), container={"volumeMounts": []}, **unused
+    )
+
+    assert cause(world).cause.slug == "starting"
+
+
 def test_event_about_a_secret_counts_only_until_the_secret_exists(world, owner):
     volumes = [{"name": "tls", "secret": {"secretName": "tls"}}]
     pod = given.pod(world, owner, given.waits("ContainerCreating"), volumes=volumes)
