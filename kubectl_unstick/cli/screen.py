@@ -97,7 +97,9 @@ class Screen:
             self._finish_run()
         console.print(STDERR, [] if self._options.tabular else results.run_line(report))
         console.print(STDERR, results.caveats(self._style, report))
-        console.print(STDERR, results.without_answer(report))
+        # The headline of a forecast has said it.
+        is_told = report.forecasts and self._options.tabular and not report.error
+        console.print(STDERR, [] if is_told else results.without_answer(report))
         self._print_ways_ahead()
         if report.signal:
             done = "run the same command to carry on" if report.run else "nothing was changed"

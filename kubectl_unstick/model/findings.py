@@ -86,6 +86,8 @@ class Finding:
     permanent: bool = False
     # How often the container has restarted, if the cause is a crash loop.
     restarts: int = 0
+    # The chain that leads to it has a link that we guessed.
+    below_a_guess: bool = False
     # `detail` without what differs between pods that have the same cause, such as a count.
     gist: str = ""
     # What a container wrote. It may hold secrets: it is set only under --logs, and is never saved.

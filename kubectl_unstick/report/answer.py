@@ -115,7 +115,9 @@ def _cause(alike: Sequence[Finding], others: int) -> str:
     subject = f"{first.ref} and {more} more" if more else str(first.ref)
     held = f" {'are' if more else 'is'} held by {first.held_by}" if first.finalizer else ""
     below = f" ({count(others, 'more cause')} below)" if others else ""
-    return marked(Tone.STRONG, f"Cause: {about(subject + held, first.detail)}{below}")
+    is_guessed = all(each.below_a_guess for each in alike) and "(a guess" not in first.detail
+    guess = " (found by a guess)" if is_guessed else ""
+    return marked(Tone.STRONG, f"Cause: {about(subject + held, first.detail)}{guess}{below}")
 
 
 def _fix(plans: Sequence[Plan], cause: Ref) -> str:

@@ -407,4 +407,6 @@ def _owns(owner: Object, obj: Object) -> bool:
 def _marked(finding: Finding, link: Link) -> Finding:
     if not (link.reference and link.is_guess):
         return finding
-    return replace(finding, detail=f"{finding.detail} (a guess, from {link.reference.source})")
+    below = [it.changed(lambda each: replace(each, below_a_guess=True)) for it in finding.children]
+    detail = f"{finding.detail} (a guess, from {link.reference.source})"
+    return replace(finding, detail=detail, children=below)

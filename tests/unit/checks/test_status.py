@@ -152,6 +152,18 @@ def test_among_ready_siblings_the_silent_one_is_suspected(world, said, blamed):
     assert all("a guess" in each.detail for each in below)
 
 
+@pytest.mark.parametrize(("ref", "is_guess"), [({"kind": "Tray"}, False), ({}, True)])
+def test_answer_behind_a_guessed_link_says_so(world, ref, is_guess):
+    oven(world, trayRef={"name": "one", **ref})
+    tray = add(world, "Tray", "one", unready("waiting"))
+    add(world, "Loaf", "rye", unready("error: burnt"), tray)
+
+    cause = world.command("why oven big -n shop", 3).stderr.splitlines()[0]
+
+    assert "burnt" in cause
+    assert ("a guess" in cause) is is_guess
+
+
 def test_walk_goes_through_an_object_that_says_nothing(world):
     running.node(world)
     middle = add(world, "Tray", "one", {"celsius": 9}, oven(world))
