@@ -230,7 +230,7 @@ def _options(line: CommandLine, values: dict[str, Any]) -> Options:
         values["logs"] = True
     return Options(
         purpose=line.subcommand.purpose,
-        intent=_intent(values)._replace(pasted=pasted(line.verb, values)),
+        intent=_intent(line, values),
         goals=goals,
         consent=Consent(
             values["yes"],
@@ -278,14 +278,19 @@ def backup_dir(given: str | None) -> Path:
     return Path(os.path.abspath(os.path.expanduser(given or f"{state}/kubectl-unstick")))
 
 
-def _intent(values: dict[str, Any]) -> Intent:
-    # Each switch of an Intent has the name of its flag.
-    values = {**values, "names_only": values.get("output") == "name"}
+def _intent(line: CommandLine, values: dict[str, Any]) -> Intent:
+    # Every other switch of an Intent has the name of its flag.
+    values = {
+        **values,
+        "names_only": values.get("output") == "name",
+        "focused": line.name == "patch-finalizers",
+    }
     switches = [name for name, usual in Intent._field_defaults.items() if usual is False]
     return Intent(
         older_than=values["older_than"],
         finalizers=values.get("finalizer", ()),
         for_claim=values.get("for"),
+        pasted=pasted(line.verb, values),
         config=_config(values["config"]),
         helm_driver=os.environ.get("HELM_DRIVER", ""),
         **{name: values.get(name, False) for name in switches},

@@ -80,6 +80,8 @@ class Intent(NamedTuple):
     unwell: bool = False
     # Only names will be printed, so nothing need be read that would only word a finding.
     names_only: bool = False
+    # `patch-finalizers` is run in loops, so it looks only for dependents that need a guard.
+    focused: bool = False
     # Findings may carry what containers wrote.
     logs: bool = False
     pasted: Pasted = Pasted()

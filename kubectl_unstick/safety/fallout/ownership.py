@@ -47,7 +47,8 @@ class Ownership:
 
 
 async def dependents(context: CheckContext, owner: Object) -> list[Object]:
-    if owner.namespace and context.mode is not Mode.READ:
+    lists_namespace = owner.namespace and not context.intent.focused
+    if lists_namespace and context.mode is not Mode.READ:
         context.view.read_ahead(content_of, owner.namespace)
     found = (await ownership(context, owner.namespace)).by_owner.get(owner.uid, [])
     # A reference across namespaces is void.
@@ -58,7 +59,7 @@ async def dependents(context: CheckContext, owner: Object) -> list[Object]:
     if found or owner.kind in _OWNS_BY_DESIGN or not owner.kind.built_in:
         return found + await _all_of(context.view, owner)
     predicts = context.purpose is Purpose.PREDICT
-    if not (owner.namespace or predicts):
+    if not (lists_namespace or predicts):
         return found
     # A dependent that leads to no data is too rare to ask for rights over, or to wait long for.
     with only_for_detail():

@@ -35,13 +35,15 @@ def app(world):
     return world.add(held("app", "shop"), deleting=True)
 
 
-def test_lone_object_sets_off_nothing_and_lists_each_kind_once(world, app):
+@pytest.mark.parametrize(("command", "lists"), [("", 1), ("patch-finalizers", 0)])
+def test_lone_object_sets_off_nothing_and_costs_few_lists(world, app, command, lists):
     disk(world)
 
-    plan = world.plan(app, focused.patch_finalizers)
+    plan = world.command(f"{command} cm app -n shop --dry-run -o json", 0).json
 
-    assert (steps(plan), also(plan)) == ([("remove-finalizers", "app")], set())
-    assert sum("/namespaces/shop/services" in url for _, url in world.requests) == 1
+    assert [step["action"] for step in plan["steps"]] == ["remove-finalizers"]
+    assert not plan["alsoDeleted"]
+    assert sum("/namespaces/shop/services" in url for _, url in world.requests) == lists
 
 
 @pytest.mark.parametrize(("kind", "group"), [("Service", "v1"), ("Database", "example.com/v1")])
