@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
-      sha256: "3bcb4de610d890e51b171f77f7f335b7be7dc0dc6bfd63f2579ef24b6478841d"
+      sha256: "791509d683ecaef7c7e0cd9038fafdb6aa9bb3725f7514c237090bc790b9413e"
       bin: kubectl-unstick

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,8 +10,9 @@ from kubectl_unstick.checks import apis, finalizers
 from kubectl_unstick.checks.dependents import deletions
 from kubectl_unstick.cluster.view import Sweep
 from kubectl_unstick.context import CheckContext
+from kubectl_unstick.controllers.inventory import inventory
 from kubectl_unstick.kube.crds import stored_in
-from kubectl_unstick.kube.events import conditions
+from kubectl_unstick.kube.events import conditions, events_in
 from kubectl_unstick.kube.owners import FOREGROUND, foreign_finalizers
 from kubectl_unstick.model.actions import Action
 from kubectl_unstick.model.causes import Cause
@@ -23,6 +25,8 @@ from kubectl_unstick.model.writes import Change, Edit, Finalize
 from kubectl_unstick.safety import waking
 
 OWN_FINALIZER = "kubernetes"
+# As the namespace controller lists one. We will have to look for its controller.
+_FOREIGN_FINALIZER = re.compile(r"[:,] (?!\S*kubernetes\.io/)\S+[./]\S+ in \d+ resource")
 
 
 def finalization(namespace: Object, names: Sequence[str]) -> Step:
@@ -40,6 +44,10 @@ async def follow_content(context: CheckContext, content: Sweep) -> list[Finding]
 
 
 async def explain(context: CheckContext, namespace: Object) -> list[Finding]:
+    remaining = namespace.condition("NamespaceFinalizersRemaining").get("message", "")
+    if not context.earlier and _FOREIGN_FINALIZER.search(remaining):
+        context.view.read_ahead(inventory)
+        context.view.read_ahead(events_in, namespace.name)
     content = await stored_in(context.view, namespace.name)
     listed = namespace.get("spec.finalizers", [])
     children = await follow_content(context, content)

@@ -55,9 +55,13 @@ async def rejections_of(view: View, creator: Object) -> list[Event]:
     return await _filed(view, creator.namespace, (creator.namespace, creator.name))
 
 
-async def _filed(view: View, namespace: str, *keys: object) -> list[Event]:
+async def events_in(view: View, namespace: str) -> dict[object, list[Event]]:
     scope = view.scope_for(namespace)
-    about = await view.once(("events", scope), lambda: _index(view, scope))
+    return await view.once(("events", scope), lambda: _index(view, scope))
+
+
+async def _filed(view: View, namespace: str, *keys: object) -> list[Event]:
+    about = await events_in(view, namespace)
     return sorted((it for key in keys for it in about.get(key, [])), key=lambda it: -it.time)
 
 
