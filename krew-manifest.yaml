@@ -21,5 +21,5 @@ spec:
             operator: In
             values: [darwin, linux]
       uri: https://placeholder.invalid/kubectl-unstick-0.3.0.tar.gz
-      sha256: "791509d683ecaef7c7e0cd9038fafdb6aa9bb3725f7514c237090bc790b9413e"
+      sha256: "3606ffe1df04681c5949fbca160598827eb998a93e9c86d1dd1a147db583ce2c"
       bin: kubectl-unstick

@@ -20,6 +20,7 @@ _SUFFIXES = {
     **{f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)},
 }
 _NAME = "metadata.name"
+_AFFINITY = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 # Drivers of local disks have their own labels, such as topology.topolvm.io/node.
 _ONE_NODE = re.compile(r"(^metadata\.|[/.](node|host)-?)(name|id)?$", re.I)
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
@@ -125,6 +126,18 @@ async def lost_pin(view: View, volume: Object) -> Pin | None:
     place = re.search("(zone|region)$", unmet["key"])
     same = [rule for rule in named if rule["key"] == unmet["key"]]
     return Pin(place[0] if place else f"label {unmet['key']} =", _values(same))
+
+
+def node_demands(pod: Object) -> dict[str, list[Json]]:
+    """The node selector terms of each thing that limits where it runs."""
+    selector = [
+        {"key": key, "operator": "In", "values": [value]}
+        for key, value in pod.get("spec.nodeSelector", {}).items()
+    ]
+    return {
+        "its nodeSelector": [{"matchExpressions": selector}] if selector else [],
+        "its node affinity": pod.get(f"{_AFFINITY}.nodeSelectorTerms", []),
+    }
 
 
 async def nodes_fitting(view: View, node_selector_terms: list[Json]) -> set[str] | None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kubectl_unstick.checks.helm.records import UnreadableRecordError
-from kubectl_unstick.cluster.listing import Listing
 from kubectl_unstick.cluster.tasks import side_by_side
 from kubectl_unstick.cluster.view import View, recording, required
 from kubectl_unstick.context import Mode
@@ -76,10 +75,9 @@ async def _targets(session: Session, view: View) -> list[Ref]:
     fields = session.options.intent.pasted.field_selector
     scope = "" if selection.all_namespaces else session.namespace
     for kind in {ref.kind for ref in refs if fields and ref.kind != RELEASE}:
-        listing = Listing(
-            session.cluster.client, kind, scope * kind.namespaced, whole=False, fields=fields
-        )
-        fitting = set(await listing.collect(lambda obj: obj.uid))
+        where = scope if kind.namespaced else ""
+        uids = await view.pick(kind, lambda obj: obj.uid, where, whole=False, fields=fields)
+        fitting = set(required(uids))
         refs = [ref for ref in refs if ref.kind != kind or ref.uid in fitting]
     return refs
 

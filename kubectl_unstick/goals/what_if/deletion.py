@@ -63,7 +63,9 @@ async def of_deleting(
     (destroyed, notes), hangs, breaks = await asyncio.gather(
         losses.of(context, fallout), hangs_of(context, objects, aftermath), aftermath.breaks()
     )
-    pods = [await context.view.get(obj.ref) for obj in aftermath.gone.values() if obj.kind == POD]
+    pods = await side_by_side(
+        context.view.get(obj.ref) for obj in aftermath.gone.values() if obj.kind == POD
+    )
     grace = context.intent.pasted.grace_period
     notes += [said for pod in pods if pod and (said := slow_to_stop(pod, grace))][:3]
     told = {each.ref.by_name for each in destroyed}

@@ -12,7 +12,7 @@ from kubectl_unstick.cluster.view import View, required
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if import losses
 from kubectl_unstick.kube import owners, storage
-from kubectl_unstick.kube.binding import nodes_fitting
+from kubectl_unstick.kube.binding import node_demands, nodes_fitting
 from kubectl_unstick.kube.nodes import node_named, pods_on
 from kubectl_unstick.kube.pods import awaits_kubelet, is_finished, is_ready, pods_selected
 from kubectl_unstick.model.causes import Cause
@@ -20,7 +20,7 @@ from kubectl_unstick.model.errors import CannotTellError, NotFoundError
 from kubectl_unstick.model.findings import Finding, walk
 from kubectl_unstick.model.forecast import Forecast, Prediction
 from kubectl_unstick.model.kinds import CLAIM, SERVICE
-from kubectl_unstick.model.objects import Json, Object, Ref
+from kubectl_unstick.model.objects import Object, Ref
 from kubectl_unstick.model.options import Pasted
 from kubectl_unstick.model.steps import allow_flag
 from kubectl_unstick.model.text import Advice, prefixed, some
@@ -29,7 +29,6 @@ from kubectl_unstick.safety.fallout.cascade import fallout_of_deleting
 _NO_SCHEDULER = (
     "Capacity is not checked: we do not know whether other nodes have room for its pods."
 )
-_AFFINITY = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 
 
 async def forecast(context: CheckContext, targets: Sequence[Ref]) -> Forecast:
@@ -155,18 +154,6 @@ def _scratch_data(pod: Object) -> Prediction | None:
     ]
     detail = f"the data in emptyDir {some(names)} goes with the pod"
     return Prediction(pod.ref, Cause.EMPTY_DIR, detail) if names else None
-
-
-def node_demands(pod: Object) -> dict[str, list[Json]]:
-    """The node selector terms of each thing that limits where it runs."""
-    selector = [
-        {"key": key, "operator": "In", "values": [value]}
-        for key, value in pod.get("spec.nodeSelector", {}).items()
-    ]
-    return {
-        "its nodeSelector": [{"matchExpressions": selector}] if selector else [],
-        "its node affinity": pod.get(f"{_AFFINITY}.nodeSelectorTerms", []),
-    }
 
 
 async def _pinned(view: View, node: Object, pod: Object) -> Prediction | None:

@@ -34,10 +34,9 @@ async def of(context: CheckContext, fallout: Fallout) -> tuple[list[Prediction],
     ]
     outside, unknown = await _outside(context, [obj for obj, _ in fallout.deleted.values()])
     unread = [str(it) for it in fallout.volumes if isinstance(await context.view.get(it), Unread)]
+    unread.sort()
     notes = {
-        "We could not read these. Unless their policy is Retain, their data is destroyed": sorted(
-            unread
-        ),
+        "We could not read these. Unless their policy is Retain, their data is destroyed": unread,
         "We cannot see what the controllers of these clean up": unknown,
     }
     return [*volumes, *along, *outside], [f"{text}: {some(it)}" for text, it in notes.items() if it]

@@ -11,8 +11,7 @@ from kubectl_unstick.checks.helm.releases import UNINSTALLED, Release, owns, rea
 from kubectl_unstick.cluster.view import only_for_detail
 from kubectl_unstick.context import CheckContext
 from kubectl_unstick.goals.what_if.deletion import of_deleting
-from kubectl_unstick.goals.what_if.drain import node_demands
-from kubectl_unstick.kube.binding import nodes_fitting
+from kubectl_unstick.kube.binding import node_demands, nodes_fitting
 from kubectl_unstick.kube.references import needs_of
 from kubectl_unstick.model import kinds
 from kubectl_unstick.model.actions import Action
